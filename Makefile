@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN = .venv/bin
+TESTS ?=
+
+.PHONY: run test lint clients bench lock
+
+run: .venv/installed
+	@$(BIN)/scrimp
+
+test: .venv/installed
+	tests/offline $(BIN)/pytest -n 2 $(TESTS)
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+clients: .clients/package.json
+
+bench: .venv/installed clients
+	tests/offline $(BIN)/python bench/run.py $(BENCH)
+
+# Needs uv. The output names no index.
+lock:
+	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		pyproject.toml --group dev -o requirements-dev.txt
+
+.venv/installed: pyproject.toml requirements-dev.txt
+	$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("scrimp needs Python 3.11+")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet -r requirements-dev.txt
+	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
+	touch $@
+
+.clients/package.json: tests/clients.json
+	mkdir -p .clients
+	cp $< $@
+	cd .clients && npm install --no-audit --no-fund --no-package-lock || { rm -f package.json; exit 1; }

@@ -1,0 +1,1 @@
+"""Commands: each parses its arguments, calls a lower layer and prints."""

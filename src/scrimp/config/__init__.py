@@ -1,0 +1,1 @@
+"""Settings: a flag, then a SCRIMP_* variable, then the user's file, then the default."""

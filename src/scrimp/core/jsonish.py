@@ -1,0 +1,24 @@
+"""Decodes JSON as agents really write it."""
+
+import re
+from typing import TypeVar
+
+import msgspec
+
+T = TypeVar("T")
+
+#: What decoding untrusted JSON, and computing with what it held, can raise.
+BAD_DATA = (ValueError, OverflowError, RecursionError)
+
+_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F][0-9a-fA-F]{2}")
+
+
+def decode(decoder: msgspec.json.Decoder[T], data: bytes | msgspec.Raw) -> T:
+    """Node writes half a surrogate pair when it cuts a string mid-emoji, which msgspec refuses."""
+    try:
+        return decoder.decode(data)
+    except msgspec.ValidationError:
+        raise
+    except ValueError:
+        text = _SURROGATE.sub(rb"\\ufffd", bytes(data)).decode("utf-8-sig", "replace")
+        return decoder.decode(text)

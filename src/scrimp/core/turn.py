@@ -1,0 +1,138 @@
+"""One billed request, as the proxy and every log reader describe it."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+Evidence = Literal["provider-reported", "agent-reported", "declared", "exact-local", "estimated"]
+Source = Literal["proxy", "log", "import", "remainder"]
+Billing = Literal["", "api", "subscription", "cloud"]
+Purpose = Literal["", "compaction", "advisor", "background"]
+EntryKind = Literal[
+    "system",  # the system prompt
+    "tools",  # tool definitions; `name` is their MCP server, or empty when built in
+    "instructions",  # an instruction file; `detail` is its path
+    "skill",  # a skill's expanded text, or the list of skills when `name` is empty
+    "notice",  # other text that the client adds; `name` is its kind
+    "user",  # what the person wrote
+    "result",  # what the tool `name` returned; `detail` is its subject
+    "summary",  # what a compaction left
+    "reset",  # no text: the messages before this point left the context
+    "thinking",  # from here on, what this request's reply added
+    "reply",
+    "call",  # the arguments of a call to the tool `name`; `detail` is its subject
+]
+
+#: A token count from outside. The limit is a hundred times the largest context window.
+Count = Annotated[int, Meta(ge=0, le=100_000_000)]
+
+
+class Usage(Struct, frozen=True, array_like=True, gc=False):
+    """Tokens by the rate they are billed at. The first four never overlap."""
+
+    input: int = 0
+    cache_write: int = 0
+    cache_read: int = 0
+    output: int = 0
+    cache_write_long: int = 0  # the part of `cache_write` with the long lifetime
+    reasoning: int = 0  # the part of `output` spent thinking
+    web_searches: int = 0
+
+    @property
+    def prompt(self) -> int:
+        return self.input + self.cache_write + self.cache_read
+
+    @property
+    def total(self) -> int:
+        return self.input + self.cache_write + self.cache_read + self.output
+
+
+class Thread(Struct, frozen=True, array_like=True, gc=False):
+    """One chain of requests that share a context: a conversation, or one of its subagents."""
+
+    agent: str
+    session: str
+    project: str = ""  # the folder that the agent was started in
+    subagent: str = ""  # empty on the main thread
+    role: str = ""  # the subagent's type
+
+
+class Payer(Struct, frozen=True, array_like=True, gc=False):
+    """Who pays for a request. Empty fields are unknown."""
+
+    billing: Billing = ""
+    account: str = ""  # a hash, never a credential
+
+
+class Entry(Struct, frozen=True, array_like=True, gc=False):
+    """Something that entered the context: its size and name, never its text."""
+
+    kind: EntryKind
+    size: int = 0  # bytes of text as JSON
+    name: str = ""
+    detail: str = ""
+
+
+class Exchange(Struct, omit_defaults=True, gc=False):
+    """What only the proxy can see of a request."""
+
+    status: int = 0
+    duration_ms: int = 0
+    first_token_ms: int | None = None
+    stop_reason: str = ""
+    error: str = ""
+
+
+class Turn(Struct, array_like=True, gc=False):
+    """One source's account of one request.
+
+    Accounts with the same `key` are the same request, whatever file or source they come from.
+    `anonymous` says that the key is not the provider's id for the reply, so that the ledger must
+    match the proxy's account to the log's by their counts and times.
+    """
+
+    key: str
+    at: int  # milliseconds since the epoch
+    thread: Thread
+    model: str
+    usage: Usage
+    tier: str = ""  # what changes the rates, joined by "+": "fast", "priority", "flex", "us"
+    entries: list[Entry] = []  # what is new since the thread's last request, then the reply
+    payer: Payer = Payer()
+    anonymous: bool = False
+    copied: bool = False  # known to be a copy of a request that another conversation made
+    purpose: Purpose = ""
+    source: Source = "log"
+    evidence: Evidence = "agent-reported"
+    requests: int = 1  # 0 when nothing was billed
+    exchange: Exchange | None = None
+
+
+class Total(Struct, array_like=True, gc=False):
+    """An agent's running total for a conversation, including calls that it did not log."""
+
+    thread: Thread
+    started: int  # when counting began; a fork inherits this, with its parent's total
+    at: int
+    usage: dict[str, Usage]  # by model
+    forked: bool = False
+    until: int | None = None  # when the conversation next moved on
+
+
+class Quota(Struct, frozen=True, array_like=True, gc=False):
+    """How full one of a subscription's windows was."""
+
+    agent: str
+    payer: Payer
+    window_minutes: int
+    at: int
+    used_percent: float
+    resets_at: int | None
+
+
+class Findings(Struct, gc=False):
+    """What a source learned, written to the ledger as one transaction."""
+
+    turns: list[Turn] = []
+    totals: list[Total] = []
+    quotas: list[Quota] = []

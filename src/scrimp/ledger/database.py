@@ -1,0 +1,136 @@
+"""Opens the ledger: creates it, migrates it, refuses a newer one and sets a damaged one aside."""
+
+import os
+import sqlite3
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from scrimp.core.errors import ScrimpError
+from scrimp.system.files import private_folder, private_opener
+from scrimp.system.folders import data_folder
+
+Ledger = sqlite3.Connection
+
+APPLICATION_ID = int.from_bytes(b"scrp")
+_MIGRATIONS = Path(__file__).with_name("migrations")
+_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_REMEDIES = {
+    sqlite3.SQLITE_BUSY: "Another process is holding it; try again.",
+    sqlite3.SQLITE_FULL: "Free some disk space and try again.",
+    sqlite3.SQLITE_IOERR: "Check the disk and its free space.",
+    sqlite3.SQLITE_CANTOPEN: "Check its permissions, or set SCRIMP_HOME to another folder.",
+    sqlite3.SQLITE_READONLY: "Check its permissions, or set SCRIMP_HOME to another folder.",
+}
+
+
+def ledger_path() -> Path:
+    return data_folder() / "ledger.db"
+
+
+@contextmanager
+def open_ledger(path: Path | None = None, wait_s: float = 60) -> Iterator[Ledger]:
+    """Any failure of the file, here or in the caller's block, becomes a `ScrimpError`."""
+    path = path or ledger_path()
+    inode = _create(path)
+    try:
+        try:
+            db = _connect(path, wait_s)
+        except sqlite3.DatabaseError as error:
+            if _code(error) not in _DAMAGED:
+                raise
+            print(f"scrimp: {_set_aside(path, inode)}", file=sys.stderr)
+            inode = _create(path)
+            db = _connect(path, wait_s)
+        with closing(db):
+            yield db
+    except sqlite3.DatabaseError as error:
+        if _code(error) in _DAMAGED:
+            raise ScrimpError(f"{_set_aside(path, inode)} Run the command again.") from error
+        if remedy := _REMEDIES.get(_code(error)):
+            raise ScrimpError(f"Cannot use the ledger {path}: {error}. {remedy}") from error
+        raise
+
+
+@contextmanager
+def transaction(db: Ledger) -> Iterator[None]:
+    """Takes the write lock first, so that what is read inside stays true until the commit."""
+    db.execute("BEGIN IMMEDIATE")
+    with db:
+        yield
+
+
+def _code(error: sqlite3.DatabaseError) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+def _create(path: Path) -> int:
+    # Closing any descriptor of a file drops the process's locks on it, so never open one in use.
+    try:
+        if not path.exists():
+            with _exclusively(path):
+                if not path.exists():
+                    open(path, "ab", opener=private_opener).close()
+        return path.stat().st_ino
+    except OSError as error:
+        remedy = _REMEDIES[sqlite3.SQLITE_CANTOPEN]
+        raise ScrimpError(f"Cannot create the ledger {path}: {error.strerror}. {remedy}") from None
+
+
+@contextmanager
+def _exclusively(path: Path) -> Iterator[None]:
+    from filelock import FileLock
+
+    with FileLock(private_folder(path.parent) / f"{path.name}.lock", mode=0o600):
+        yield
+
+
+def _connect(path: Path, wait_s: float) -> Ledger:
+    db = sqlite3.connect(path, timeout=wait_s, isolation_level=None)
+    try:
+        migrations = sorted(os.listdir(_MIGRATIONS))
+        if _version(db, path, len(migrations)) < len(migrations):
+            with _exclusively(path):
+                _migrate(db, _version(db, path, len(migrations)), migrations)
+        db.executescript("PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY")
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def _version(db: Ledger, path: Path, newest: int) -> int:
+    version, application, used = db.execute(
+        "SELECT *, (SELECT count(*) FROM sqlite_schema)"
+        " FROM pragma_user_version, pragma_application_id"
+    ).fetchone()
+    if used and application != APPLICATION_ID:
+        raise ScrimpError(f"{path} is another program's database. Move it, or set SCRIMP_HOME.")
+    if version > newest:
+        raise ScrimpError(
+            f"The ledger {path} has format {version}, and this scrimp reads up to {newest}."
+            " Upgrade scrimp; the ledger was not changed."
+        )
+    return int(version)
+
+
+def _migrate(db: Ledger, version: int, migrations: list[str]) -> None:
+    db.execute("PRAGMA journal_mode = WAL")
+    for number, name in enumerate(migrations[version:], version + 1):
+        db.executescript(
+            f"BEGIN IMMEDIATE; {(_MIGRATIONS / name).read_text('utf-8')};"
+            f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {number}; COMMIT"
+        )
+
+
+def _set_aside(path: Path, inode: int) -> str:
+    kept = f"{path}.damaged-{time.strftime('%Y%m%d-%H%M%S')}-{inode}"
+    with _exclusively(path):
+        if not path.exists() or path.stat().st_ino != inode:
+            return "The ledger was damaged, and another process has set it aside."
+        for suffix in ("-wal", "-shm", ""):
+            if os.path.exists(f"{path}{suffix}"):
+                os.rename(f"{path}{suffix}", f"{kept}{suffix}")
+    return f"The ledger was damaged, and is kept as {kept}. A new one is built from the logs."

@@ -1,0 +1,163 @@
+"""Turns an agent's running totals into the spend that no single request explains.
+
+Three rules keep a remainder from ever counting a token twice:
+
+- A fork starts from its parent's total. That total is subtracted, and if it cannot be found, the
+  fork's first total explains nothing.
+- A total is credited only with what every later total confirms.
+- Models together get no more than the sum leaves over, in case a total and a request spell the
+  same model differently.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from scrimp.core.turn import Payer, Thread, Total, Turn, Usage
+from scrimp.ledger.cards import USAGE_COLUMNS
+from scrimp.ledger.database import Ledger
+from scrimp.pricing.names import without_window
+
+#: Tokens by model and by field of `Usage`. Counts may go negative.
+Tally = Counter[tuple[str, str]]
+
+_BY_MODEL = msgspec.json.Decoder(dict[str, Usage])
+_BILLED = ("input", "cache_write", "cache_read", "output")
+
+
+class _Request(Struct):
+    key: int
+    at: int
+    model: str
+    payer: Payer
+    elsewhere: bool  # it is counted in another session
+    usage: Usage
+
+
+def remainders(db: Ledger, sessions: set[int]) -> list[Turn]:
+    """Remove the remainders that changes to these sessions could affect, and work them out anew."""
+    starts = db.execute(
+        "SELECT DISTINCT started FROM threads JOIN totals ON totals.thread = threads.id"
+        " WHERE session IN (SELECT value FROM json_each(?))",
+        (msgspec.json.encode(sorted(sessions)).decode(),),
+    ).fetchall()
+    return [turn for (started,) in starts for turn in _family(db, started)]
+
+
+def _family(db: Ledger, started: int) -> Iterator[Turn]:
+    """A conversation and its forks, which share the time at which counting began."""
+    family: dict[int, list[Total]] = {}
+    for session, agent, name, at, until, forked, usage in db.execute(
+        "SELECT session, agent, name, at, until, forked, usage FROM totals"
+        " JOIN threads ON threads.id = thread JOIN sessions ON sessions.id = session"
+        " WHERE started = ? ORDER BY at",
+        (started,),
+    ).fetchall():
+        total = Total(Thread(agent, name), started, at, _BY_MODEL.decode(usage), forked, until)
+        family.setdefault(session, []).append(total)
+
+    earlier: list[Total] = []
+    inherited: set[int] = set()
+    for session, totals in family.items():
+        db.executemany(
+            "DELETE FROM observations WHERE session = ? AND at = ? AND source = 'remainder'",
+            [(session, total.at) for total in totals],
+        )
+        requests = _requests(db, session, started)
+        own = [request for request in requests if request.key not in inherited]
+        forked = bool(earlier) or totals[0].forked or any(r.elsewhere for r in own)
+        unexplained = list(_unexplained(totals, own))
+        base = _baseline(unexplained[0], totals[0].at, earlier) if forked else Tally()
+        payer = own[-1].payer if own else Payer()
+        yield from _turns(totals, [_minus(tally, base) for tally in unexplained], payer)
+        earlier += totals
+        inherited.update(request.key for request in requests)
+
+
+def _requests(db: Ledger, session: int, since: int) -> list[_Request]:
+    usage = ", ".join(f"turns.{column}" for column in USAGE_COLUMNS.split(", "))
+    rows = db.execute(
+        f"SELECT key, at, name, billing, account, session != ?1, {usage} FROM turns"
+        " JOIN models ON models.id = model JOIN payers ON payers.id = payer"
+        " WHERE key IN (SELECT key FROM observations WHERE session = ?1 AND at >= ?2)"
+        " AND source != 'remainder' ORDER BY at",
+        (session, since),
+    )
+    return [_Request(*r[:3], Payer(*r[3:5]), r[5], Usage(*r[6:])) for r in rows]  # type: ignore[call-arg]
+
+
+def _tally(usages: Iterable[tuple[str, Usage]]) -> Tally:
+    tally = Tally()
+    for model, usage in usages:
+        tally.update({(without_window(model), f): n for f, n in asdict(usage).items()})
+    return tally
+
+
+def _minus(left: Tally, right: Tally) -> Tally:
+    difference = left.copy()
+    difference.subtract(right)
+    return difference
+
+
+def _by_field(tally: Tally) -> Counter[str]:
+    sums = Counter[str]()
+    for (_, field), count in tally.items():
+        sums[field] += count
+    return sums
+
+
+def _unexplained(totals: list[Total], requests: list[_Request]) -> Iterator[Tally]:
+    explained, waiting = Tally(), requests[::-1]
+    for total in totals:
+        covered = []
+        while waiting and (total.until is None or waiting[-1].at < total.until):
+            covered.append(waiting.pop())
+        explained.update(_tally((request.model, request.usage) for request in covered))
+        yield _minus(_tally(total.usage.items()), explained)
+
+
+def _baseline(first: Tally, at: int, earlier: list[Total]) -> Tally:
+    """The largest earlier total of the family that a fork's first total has room for."""
+    candidates = [_tally(total.usage.items()) for total in earlier if total.at <= at]
+    fitting = [
+        candidate
+        for candidate in candidates
+        if all(_by_field(_minus(first, candidate))[field] >= 0 for field in _BILLED)
+    ]
+    return max(fitting, key=Counter.total, default=first)
+
+
+def _capped(tally: Tally) -> Tally:
+    room, capped = _by_field(tally), Tally()
+    for (model, field), count in sorted((+tally).items(), key=lambda item: item[1]):
+        capped[model, field] = share = max(0, min(count, room[field]))
+        room[field] -= share
+    return capped
+
+
+def _turns(totals: list[Total], unexplained: list[Tally], payer: Payer) -> Iterator[Turn]:
+    confirmed = [_capped(tally) for tally in unexplained]
+    for i in reversed(range(len(confirmed) - 1)):
+        confirmed[i] &= confirmed[i + 1]
+    for total, now, before in zip(totals, confirmed, [Tally(), *confirmed], strict=False):
+        new = now - before
+        for model in sorted({model for model, _ in new}):
+            counts = {field: new[model, field] for field in Usage.__struct_fields__}
+            counts["cache_write_long"] = min(counts["cache_write_long"], counts["cache_write"])
+            counts["reasoning"] = min(counts["reasoning"], counts["output"])
+            usage = Usage(**counts)
+            if usage.total or usage.web_searches:
+                yield Turn(
+                    f"remainder {total.thread.session} {total.started} {total.at} {model}",
+                    total.at,
+                    total.thread,
+                    model,
+                    usage,
+                    payer=payer,
+                    purpose="background",
+                    source="remainder",
+                    requests=int(usage.prompt > 0),  # Output alone ends a request already counted.
+                )

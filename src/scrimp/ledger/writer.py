@@ -1,0 +1,148 @@
+"""Stores findings. Storing the same findings again, in any order, changes nothing."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+import xxhash
+from msgspec.structs import astuple
+
+from scrimp.core.turn import Findings, Payer, Quota, Thread, Total, Turn, Usage
+from scrimp.ledger import matching
+from scrimp.ledger.cards import USAGE_COLUMNS, Cards, cost
+from scrimp.ledger.database import Ledger
+from scrimp.ledger.remainders import remainders
+from scrimp.pricing.catalogue import Catalogue
+
+_encode = msgspec.json.Encoder().encode
+
+# A response is logged several times as it streams, so the largest account of it is the true one.
+_LARGER = (
+    "excluded.input + excluded.cache_write + excluded.cache_read + excluded.output"
+    " > input + cache_write + cache_read + output"
+)
+_MEASURED = ("model", "requests", *Usage.__struct_fields__, "cost")
+_OBSERVE = f"""
+    INSERT INTO observations (
+        key, source, thread, session, payer, model, at, requests, {USAGE_COLUMNS}, cost,
+        evidence, purpose, anonymous, copied, entries, exchange, counted
+    )
+    VALUES ({"?, " * 22} NOT EXISTS (SELECT 1 FROM observations WHERE key = ?1))
+    ON CONFLICT DO UPDATE SET
+        {"".join(f"{c} = iif({_LARGER}, excluded.{c}, {c}), " for c in _MEASURED)}
+        entries = iif(length(excluded.entries) > length(entries), excluded.entries, entries)
+    WHERE {_LARGER} OR length(excluded.entries) > length(entries)
+"""
+
+
+def record(db: Ledger, findings: Findings, catalogue: Catalogue | None) -> None:
+    """Call inside a transaction."""
+    writer = _Writer(db, catalogue)
+    keys = writer.observe(findings.turns)
+    keys += matching.pair(db, findings.turns)
+    sessions = matching.elect(db, keys)
+    for total in findings.totals:
+        writer.total(total)
+    for quota in findings.quotas:
+        writer.quota(quota)
+    writer.observe(remainders(db, sessions | writer.sessions()))
+
+
+class _Writer:
+    def __init__(self, db: Ledger, catalogue: Catalogue | None) -> None:
+        self._db, self._cards = db, Cards(db, catalogue)
+        self._threads: dict[Thread, tuple[int, int]] = {}
+        self._payers: dict[Payer, int] = {}
+        self._models: dict[tuple[str, str], int] = {}
+
+    def sessions(self) -> set[int]:
+        return {session for _, session in self._threads.values()}
+
+    def observe(self, turns: Iterable[Turn]) -> list[int]:
+        rows: list[tuple[Any, ...]] = []
+        last = None
+        for turn in turns:
+            at, usage = turn.at, turn.usage
+            alike = turn.thread, turn.payer, turn.model, turn.tier, at // 86_400_000
+            if alike != last:
+                last, model = alike, self._model(turn.model, turn.tier)
+                ids = *self._thread(turn.thread), self._payer(turn.payer), model
+                card = self._cards.card(model, at)
+            rows.append(
+                (
+                    xxhash.xxh3_64_intdigest(turn.key.encode()) - 2**63,
+                    turn.source,
+                    *ids,
+                    at,
+                    turn.requests,
+                    *astuple(usage),
+                    cost(card, usage, at, turn.source),
+                    turn.evidence,
+                    turn.purpose,
+                    int(turn.anonymous),
+                    int(turn.copied),
+                    _encode(turn.entries),
+                    turn.exchange and _encode(turn.exchange),
+                )
+            )
+        self._db.executemany(_OBSERVE, rows)
+        return [row[0] for row in rows]
+
+    def total(self, total: Total) -> None:
+        thread, _ = self._thread(total.thread)
+        self._db.execute(
+            "INSERT INTO totals VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"
+            " SET until = coalesce(excluded.until, until), usage = excluded.usage",
+            (thread, total.started, total.at, total.until, total.forked, _encode(total.usage)),
+        )
+
+    def quota(self, quota: Quota) -> None:
+        self._db.execute(
+            "INSERT INTO quotas VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"
+            " SET at = excluded.at, used_percent = excluded.used_percent,"
+            " resets_at = excluded.resets_at WHERE excluded.at >= at",
+            (quota.agent, self._payer(quota.payer), *astuple(quota)[2:]),
+        )
+
+    def _id(self, statement: str, *values: object) -> int:
+        found: int = self._db.execute(f"{statement} RETURNING id", values).fetchone()[0]
+        return found
+
+    def _thread(self, thread: Thread) -> tuple[int, int]:
+        if thread not in self._threads:
+            # A subagent may work in another folder, so only the main thread can move a project.
+            session = self._id(
+                "INSERT INTO sessions (agent, name, project) VALUES (?1, ?2, ?3)"
+                " ON CONFLICT DO UPDATE"
+                " SET project = iif(project = '' OR (?3 != '' AND ?4 = ''), ?3, project)",
+                *astuple(thread)[:4],
+            )
+            row = self._id(
+                "INSERT INTO threads (session, subagent, role) VALUES (?1, ?2, ?3)"
+                " ON CONFLICT DO UPDATE SET role = iif(?3 = '', role, ?3)",
+                session,
+                thread.subagent,
+                thread.role,
+            )
+            self._threads[thread] = row, session
+        return self._threads[thread]
+
+    def _payer(self, payer: Payer) -> int:
+        if payer not in self._payers:
+            self._payers[payer] = self._id(
+                "INSERT INTO payers (machine, billing, account)"
+                " VALUES ((SELECT value FROM meta WHERE name = 'machine'), ?, ?)"
+                " ON CONFLICT DO UPDATE SET billing = billing",
+                *astuple(payer),
+            )
+        return self._payers[payer]
+
+    def _model(self, name: str, tier: str) -> int:
+        if (name, tier) not in self._models:
+            self._models[name, tier] = self._id(
+                "INSERT INTO models (name, tier) VALUES (?, ?)"
+                " ON CONFLICT DO UPDATE SET tier = tier",
+                name,
+                tier,
+            )
+        return self._models[name, tier]

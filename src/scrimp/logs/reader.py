@@ -1,0 +1,48 @@
+"""What the indexer needs from each agent's reader."""
+
+from datetime import UTC, datetime
+from typing import Self
+
+from msgspec import Struct
+
+from scrimp.core.turn import Findings
+
+_EARLIEST, _LATEST = 946_684_800_000, 4_102_444_800_000  # 2000 and 2100
+
+
+class LogReader(Struct, omit_defaults=True):
+    """Reads one file, a record at a time.
+
+    Its fields are its whole memory. They are stored in the ledger between runs, so that reading
+    can go on from the next line; they must stay small, and hold no text of the conversation.
+    A turn may be reported again with larger counts or more entries, and replaces the earlier one.
+    """
+
+    @classmethod
+    def start(cls, path: str) -> Self:
+        """A reader for the top of this file."""
+        return cls()
+
+    @staticmethod
+    def is_document(path: str) -> bool:
+        """Whether the whole file is one record, rewritten on every change."""
+        return False
+
+    def read(self, record: bytes, found: Findings) -> None:
+        """Raises one of `BAD_DATA` for a bad record, and is then given the next."""
+        raise NotImplementedError
+
+    def pause(self, found: Findings) -> None:
+        """No more records for now: report whatever is still held back."""
+
+
+def milliseconds(timestamp: str) -> int:
+    """An ISO 8601 time, taken as UTC if it names no zone."""
+    try:
+        moment = datetime.fromisoformat(timestamp)
+    except ValueError:
+        raise ValueError("its timestamp is missing or not ISO 8601") from None
+    at = round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000)
+    if not _EARLIEST <= at < _LATEST:
+        raise ValueError("its timestamp is outside the years 2000 to 2099")
+    return at

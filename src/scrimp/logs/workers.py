@@ -1,0 +1,87 @@
+"""Spreads the scanning of many logs over the cores.
+
+Worker `k` of `n` takes every `n`th job and sends its stretches down a pipe, which the parent reads
+in the jobs' order. The result is therefore the same as one process would give. A worker waits when
+it is a few megabytes ahead, which bounds memory, and ends when the parent does, however that dies.
+"""
+
+import multiprocessing
+import os
+import queue
+import signal
+import threading
+from collections.abc import Iterator
+from multiprocessing.connection import Connection
+
+import msgspec
+
+from scrimp.core.errors import ScrimpError
+from scrimp.logs.agents import LogFile
+from scrimp.logs.scanner import Cursor, Stretch, scan
+
+Job = tuple[LogFile, Cursor]
+
+_STRETCHES_AHEAD = 256
+_BYTES_AHEAD = 16_000_000
+
+
+def scan_in_parallel(jobs: list[Job], workers: int) -> Iterator[Stretch]:
+    pipes, processes = [], []
+    try:
+        for k in range(workers):
+            receiving, sending = multiprocessing.Pipe(duplex=False)
+            process = multiprocessing.Process(target=_work, args=(jobs[k::workers], sending))
+            process.start()
+            sending.close()
+            pipes.append(receiving)
+            processes.append(process)
+        decoder = msgspec.json.Decoder(Stretch)
+        for number, (file, _) in enumerate(jobs):
+            while True:
+                try:
+                    stretch = decoder.decode(pipes[number % workers].recv_bytes())
+                except (EOFError, OSError):
+                    raise ScrimpError(
+                        f"A worker died while reading {file.path}. Try again."
+                    ) from None
+                stretch.file = file
+                yield stretch
+                if stretch.finished:
+                    break
+    finally:
+        for process in processes:
+            process.kill()
+            process.join()
+
+
+def _work(jobs: list[Job], pipe: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    # A pipe holds too little to cover the time that the parent spends storing a batch.
+    outbox: queue.Queue[bytes] = queue.Queue(_STRETCHES_AHEAD)
+    threading.Thread(target=_send, args=(outbox, pipe), daemon=True).start()
+    ahead = 0
+    for job in jobs:
+        for stretch in scan(*job):
+            stretch.file = LogFile("", "", 0, 0)  # A path need not be valid UTF-8.
+            message = msgspec.json.encode(stretch)
+            ahead = len(message) + (ahead if outbox.unfinished_tasks else 0)
+            outbox.put(message)
+            if ahead > _BYTES_AHEAD:
+                outbox.join()
+    outbox.join()
+
+
+def _send(outbox: queue.Queue[bytes], pipe: Connection) -> None:
+    while True:
+        try:
+            pipe.send_bytes(outbox.get())
+        except OSError:
+            os._exit(1)
+        outbox.task_done()
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

@@ -1,0 +1,120 @@
+"""Looks up a model's rates: list prices, then the built-in corrections, then the user's rules."""
+
+import os
+from datetime import date
+from decimal import Decimal
+from fnmatch import fnmatchcase
+from functools import cached_property
+from importlib.util import find_spec
+
+import msgspec
+import xxhash
+
+from scrimp import __version__, data
+from scrimp.pricing.names import plain_name, without_window
+from scrimp.pricing.rates import Card, Rates
+from scrimp.pricing.rules import PriceRule, Prices
+
+_TOKEN_RATES = ("input", "output", "cache_read", "cache_write", "cache_write_long")
+_PICO = {**dict.fromkeys(_TOKEN_RATES, 10**6), "web_search": 10**9}
+
+
+class Catalogue:
+    def __init__(self, own: Prices | None = None) -> None:
+        self._own = own or Prices()
+
+    @cached_property
+    def edition(self) -> str:
+        """Changes whenever a rate might have, without loading the catalogue to find out."""
+        spec = find_spec("genai_prices")
+        listed = os.stat(os.path.join(os.path.dirname((spec and spec.origin) or ""), "data.py"))
+        parts = (__version__, listed.st_size, listed.st_mtime_ns, data.read("prices.toml"))
+        return xxhash.xxh3_64_hexdigest(msgspec.json.encode((parts, self._own)))
+
+    @cached_property
+    def _all(self) -> Prices:
+        built_in = msgspec.toml.decode(data.read("prices.toml"), type=Prices)
+        aliases = {k.lower(): v for k, v in (built_in.aliases | self._own.aliases).items()}
+        return Prices(built_in.prices + self._own.prices, aliases)
+
+    def card(self, model: str, tier: str, day: date) -> Card:
+        from scrimp.pricing import listed
+
+        given = without_window(model.lower())
+        model = self._all.aliases.get(given, given).lower()
+        name, implied = plain_name(model)
+        info = listed.find(model, name)
+        names = {given, model, name, info.id if info else name}
+        rules = [rule for rule in self._all.prices if _applies(rule, names, day)]
+        window = next((r.window for r in reversed(rules) if r.window), None)
+        window = window or (info.context_window if info else None)
+
+        factors = {t: _exact(factor) for rule in rules for t, factor in rule.tiers.items()}
+        tiers = {*filter(None, tier.split("+")), *implied}
+        listed_tier = None
+        if info:
+            listed_tier = next((t for t in sorted(tiers) if listed.variant(info, t)), None)
+        if not tiers <= {listed_tier, *factors}:
+            return Card(window=window)
+
+        rates = []
+        for second in listed.changes(info) if info else [0]:
+            standard = listed.bands(info, day, second, None) if info else {-1: {}}
+            bands = _corrected(standard, rules)
+            if info and listed_tier:
+                on_tier = listed.bands(info, day, second, listed_tier)
+                bands = _rescaled(bands, standard, on_tier)
+            for above, band in sorted(bands.items()):
+                for other in tiers - {listed_tier}:
+                    band |= {f: band[f] * factors[other] for f in _TOKEN_RATES if f in band}
+                if band:
+                    pico = {field: round(rate * _PICO[field]) for field, rate in band.items()}
+                    rates.append(Rates(**pico, above=above, since=second))
+        return Card(tuple(rates), window)
+
+
+_Bands = dict[int, dict[str, Decimal]]
+
+
+def _exact(number: float) -> Decimal:
+    return Decimal(repr(number))
+
+
+def _applies(rule: PriceRule, names: set[str], day: date) -> bool:
+    patterns = [rule.model] if isinstance(rule.model, str) else rule.model
+    patterns = [without_window(pattern.lower()) for pattern in patterns]
+    return (rule.since or day) <= day <= (rule.until or day) and any(
+        fnmatchcase(name, pattern) for name in names for pattern in patterns
+    )
+
+
+def _band_at(bands: _Bands, above: int) -> dict[str, Decimal]:
+    return bands[max(limit for limit in bands if limit <= above)]
+
+
+def _corrected(listed: _Bands, rules: list[PriceRule]) -> _Bands:
+    bands = {above: dict(band) for above, band in listed.items()}
+    for rule in rules:
+        lowest = -1 if rule.above is None else rule.above
+        bands[lowest] = dict(_band_at(bands, lowest))
+        given = {f: _exact(rate) for f in _PICO if (rate := getattr(rule, f)) is not None}
+        for band in (band for above, band in bands.items() if above >= lowest):
+            band |= given
+            if rule.long_write_factor is not None and "input" in band:
+                band.setdefault("cache_write_long", band["input"] * _exact(rule.long_write_factor))
+            if rule.factor is not None:
+                band |= {field: rate * _exact(rule.factor) for field, rate in band.items()}
+    return bands
+
+
+def _rescaled(corrected: _Bands, standard: _Bands, on_tier: _Bands) -> _Bands:
+    """Move corrected rates to a tier, by the ratio between that tier's list price and the usual."""
+    bands = {}
+    for above in {*corrected, *on_tier}:
+        usual, special = _band_at(standard, above), _band_at(on_tier, above)
+        bands[above] = band = dict(_band_at(corrected, above))
+        for field in _TOKEN_RATES:
+            like = field if field in usual and field in special else "input"
+            if field in band and usual.get(like):
+                band[field] = band[field] * special[like] / usual[like]
+    return bands

@@ -1,0 +1,54 @@
+"""Rates and exact cost. Money is a whole number of picodollars, so sums never round."""
+
+from msgspec import Struct
+
+from scrimp.core.turn import Usage
+
+PICO_PER_USD = 10**12
+
+
+class Rates(Struct, frozen=True, omit_defaults=True, gc=False):
+    """Picodollars per token, or per search. None is unknown, which is not free."""
+
+    input: int | None = None
+    output: int | None = None
+    cache_read: int | None = None
+    cache_write: int | None = None
+    cache_write_long: int | None = None
+    web_search: int | None = None
+    above: int = -1  # these rates price the whole of a request with a longer prompt than this
+    since: int = 0  # the second of the UTC day from which they apply
+
+    def cost(self, usage: Usage) -> int | None:
+        total = 0
+        for count, rate in (
+            (usage.input, self.input),
+            (usage.output, self.output),
+            (usage.cache_read, self.cache_read),
+            (usage.cache_write - usage.cache_write_long, self.cache_write),
+            (usage.cache_write_long, self.cache_write_long),
+            (usage.web_searches, self.web_search),
+        ):
+            if count:
+                if rate is None:
+                    return None
+                total += count * rate
+        return total
+
+
+class Card(Struct, frozen=True, omit_defaults=True, gc=False):
+    """Everything that prices one model, on one tier, on one day."""
+
+    bands: tuple[Rates, ...] = ()  # ordered by `since`, then `above`; empty for an unknown model
+    window: int | None = None
+
+    def rates(self, prompt: int, at: int) -> Rates:
+        second = at // 1000 % 86400
+        for band in reversed(self.bands):
+            if prompt > band.above and second >= band.since:
+                return band
+        return Rates()
+
+
+def usd(picodollars: int | None) -> float | None:
+    return None if picodollars is None else picodollars / PICO_PER_USD

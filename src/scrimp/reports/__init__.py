@@ -1,0 +1,1 @@
+"""Questions about spend, answered from the ledger as plain data."""

@@ -1,0 +1,1 @@
+"""Real parts that the tests share: loopback providers, scratch homes and real clients."""
