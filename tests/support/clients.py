@@ -1,0 +1,41 @@
+"""Sets up the real Codex and Gemini CLI in a scratch home, and runs them with made-up keys."""
+
+import json
+
+from .home import CLIENTS, need_client
+
+CODEX_ENV = {"OPENAI_API_KEY": "sk-made-up", "CODEX_API_KEY": "sk-made-up"}
+GEMINI_ENV = {"GEMINI_API_KEY": "made-up", "GEMINI_CLI_TRUST_WORKSPACE": "true"}
+
+
+def configure_codex(home, url, built_in=False, more=""):
+    """The built-in provider speaks WebSocket, and a custom one SSE. `more` is TOML."""
+    need_client("codex")
+    top = f'openai_base_url = "{url}/v1"' if built_in else 'model_provider = "loopback"'
+    home.write(
+        ".codex/config.toml",
+        f'{top}\napproval_policy = "never"\nsandbox_mode = "workspace-write"\n{more}\n'
+        f'[model_providers.loopback]\nname = "loopback"\nbase_url = "{url}/v1"\n'
+        'env_key = "OPENAI_API_KEY"\nwire_api = "responses"\n',
+    )
+
+
+def codex(home, *args):
+    """Runs `codex exec`, and returns the id of its thread."""
+    argv = CLIENTS / "codex", "exec", "--json", *args
+    done = home.execute(*argv, env=CODEX_ENV, cwd=home.repository())
+    return json.loads(done.stdout.splitlines()[0])["thread_id"]
+
+
+def configure_gemini(home, **settings):
+    need_client("gemini")
+    settings["security"] = {"auth": {"selectedType": "gemini-api-key"}}
+    settings["privacy"] = {"usageStatisticsEnabled": False}
+    home.write(".gemini/settings.json", json.dumps(settings))
+
+
+def gemini(home, url, prompt, *args):
+    """Runs one prompt, and returns the id of its session."""
+    argv = CLIENTS / "gemini", "--yolo", "-o", "json", *args, "-p", prompt
+    env = GEMINI_ENV | {"GOOGLE_GEMINI_BASE_URL": url}
+    return json.loads(home.execute(*argv, env=env, cwd=home.repository()).stdout)["session_id"]
