@@ -1,0 +1,177 @@
+"""The records of a Codex rollout, reduced to the fields that scrimp reads."""
+
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Raw, Struct
+
+from scrimp.core.jsonish import decode
+from scrimp.core.turn import Count, Usage
+
+_Sum = Annotated[int, Meta(ge=0, le=10**13)]
+_Seconds = Annotated[int, Meta(ge=0, le=10**11)]
+
+
+class Tokens(Struct, gc=False):
+    """Cache reads and writes are inside the input, and reasoning is inside the output."""
+
+    input_tokens: Count = 0
+    cached_input_tokens: Count | None = None
+    cache_write_input_tokens: Count | None = None
+    output_tokens: Count = 0
+    reasoning_output_tokens: Count | None = None
+
+    def numbers(self) -> list[int]:
+        return [count or 0 for count in msgspec.structs.astuple(self)]
+
+
+class RunningTokens(Tokens, gc=False):
+    input_tokens: _Sum = 0
+    cached_input_tokens: _Sum | None = None
+    cache_write_input_tokens: _Sum | None = None
+    output_tokens: _Sum = 0
+    reasoning_output_tokens: _Sum | None = None
+
+
+def usage_of(numbers: list[int]) -> Usage:
+    prompt, read, write, output, reasoning = numbers
+    return Usage(max(0, prompt - read - write), write, read, output, 0, min(reasoning, output))
+
+
+class Snapshot(Struct, gc=False):
+    total_token_usage: RunningTokens | None = None
+    last_token_usage: Tokens | None = None
+
+
+class Window(Struct, gc=False):
+    used_percent: float
+    window_minutes: Count | None = None
+    resets_at: _Seconds | str | None = None
+    resets_in_seconds: _Seconds | None = None
+
+
+class Limits(Struct, gc=False):
+    limit_id: str | None = None
+    primary: Window | None = None
+    secondary: Window | None = None
+    plan_type: str | None = None
+
+
+class Settings(Struct, gc=False):
+    model: str | None = None
+    service_tier: str | None = None
+
+
+class Spawn(Struct, gc=False):
+    parent_thread_id: str | None = None
+    agent_role: str | None = None
+    agent_type: str | None = None
+
+
+class Subagent(Struct, gc=False):
+    thread_spawn: Spawn | None = None
+    other: str | None = None
+
+
+class Source(Struct, gc=False):
+    subagent: Subagent | str | None = None
+
+
+class Part(Struct, gc=False):
+    type: str = ""
+    text: Raw = Raw()
+    encrypted_content: Raw = Raw()
+
+
+class Completed(Struct, gc=False):
+    """A finished command, patch or MCP call, even one that a script made."""
+
+    type: str = ""
+    id: str = ""
+    command: str | list[str] = ""
+    aggregated_output: Raw = Raw()
+    server: str = ""
+    tool: str = ""
+    result: Raw = Raw()
+    changes: dict[str, Raw] = {}
+    stdout: Raw = Raw()
+
+
+class Labels(Struct, gc=False):
+    content_item_kinds: list[str] | None = None
+
+
+class Payload(Struct, gc=False):
+    """The fields of every kind of record together, so that a line is decoded in one pass."""
+
+    type: str = ""
+    # session_meta
+    id: str | None = None
+    session_id: str | None = None
+    forked_from_id: str | None = None
+    parent_thread_id: str | None = None
+    history_base: dict[str, Raw] | None = None
+    source: Source | str | None = None
+    cwd: str | None = None
+    cli_version: str | None = None
+    model_provider: str | None = None
+    creator_account_id: str | None = None  # of a ChatGPT login
+    base_instructions: Part | str | None = None
+    # turns and their usage
+    turn_id: str | None = None
+    thread_id: str | None = None
+    model: str | None = None
+    thread_settings: Settings | None = None
+    response_id: str | None = None
+    usage: Tokens | None = None
+    info: Snapshot | None = None
+    rate_limits: Raw = Raw()
+    # the conversation
+    role: str | None = None
+    content: list[Part] | None = None
+    labels: Labels | None = msgspec.field(
+        default=None, name="internal_chat_message_metadata_passthrough"
+    )
+    summary: Raw = Raw()
+    encrypted_content: Raw = Raw()
+    call_id: str | None = None
+    namespace: str | None = None
+    name: str | None = None
+    arguments: Raw = Raw()
+    input: Raw = Raw()
+    action: Raw = Raw()
+    output: Raw = Raw()
+    tools: list[Raw] | None = None
+    item: Completed | None = None
+    message: Raw = Raw()
+    replacement_history: list[Raw] | None = None
+
+
+class Notes(Struct, gc=False):
+    compaction_output: bool | None = None
+
+
+class Record(Struct, gc=False):
+    type: str = ""
+    timestamp: str = ""
+    payload: Payload | None = None
+    metadata: Notes | None = None
+
+
+_RECORD = msgspec.json.Decoder(Record)
+_ANY = msgspec.json.Decoder(dict[str, object])
+_BILLING_KINDS = ("session_meta", "turn_context", "token_usage_record")
+_BILLING_EVENTS = ("token_count", "thread_settings_applied")
+
+
+def parse(line: bytes) -> Record:
+    try:
+        return decode(_RECORD, line)
+    except msgspec.ValidationError:
+        # Other kinds of record come and go, and may use the same field names for other things.
+        record = decode(_ANY, line)
+        payload = record.get("payload")
+        event = payload.get("type") if isinstance(payload, dict) else None
+        if record.get("type") in _BILLING_KINDS or event in _BILLING_EVENTS:
+            raise
+        return Record()

@@ -1,0 +1,163 @@
+"""Reads Gemini CLI's chats: one JSON document in older versions, and JSON lines since.
+
+A message is written again whenever it changes, and again in checkpoints and migrated copies. Its id
+is its key. Rewinds and patches edit the history, and take nothing off the bill.
+"""
+
+import hashlib
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+import msgspec
+from msgspec import Raw, Struct
+from msgspec.structs import replace
+
+from scrimp.core.jsonish import BAD_DATA, decode
+from scrimp.core.turn import Entry, Findings, Thread, Turn, Usage
+from scrimp.logs.gemini_records import Part, Record, calls, parse, parts
+from scrimp.logs.reader import LogReader, milliseconds
+from scrimp.wire.anthropic_content import Calls
+
+_MAX_WAITING = 2000
+_UUID_LENGTH = 32
+_INJECTED = re.compile(r"\s*<(session_context|loaded_context|hook_context)>").match
+
+
+class _Registry(Struct):
+    projects: dict[str, str] = {}  # each folder's short name
+
+
+_REGISTRY = msgspec.json.Decoder(_Registry)
+
+
+class Reader(LogReader):
+    thread: Thread = Thread("gemini", "")
+    stem: str = ""  # of the file's name
+    latest: int = 0  # the time of the newest message; an earlier one is being written again
+    latest_keys: list[str] = []  # the messages of that millisecond
+    waiting: list[Entry] = []  # what entered the context before the open reply
+    reply: Turn | None = None  # the latest one, which may be written again; with its own entries
+    results: list[Entry] = []  # of its calls
+    calls: Calls = {}
+
+    @classmethod
+    def start(cls, path: str) -> Self:
+        file = Path(path)
+        chats = next((folder for folder in file.parents if folder.name == "chats"), file.parent)
+        stem, project = file.name.partition(".")[0], _project(chats.parent)
+        parent, *nested = file.relative_to(chats).parts
+        return cls(Thread("gemini", parent if nested else stem, project, stem * bool(nested)), stem)
+
+    @staticmethod
+    def is_document(path: str) -> bool:
+        return path.endswith(".json")
+
+    def read(self, record: bytes, found: Findings) -> None:
+        line = parse(record)
+        if line.type:
+            self._message(line, found)
+            return
+        if line.session_id and not self.thread.subagent:
+            subagent = self.stem if bytes(line.kind) == b'"subagent"' else ""
+            self.thread = replace(self.thread, session=line.session_id, subagent=subagent)
+        self._history((line.changes or line).messages or [], found)
+
+    def pause(self, found: Findings) -> None:
+        if self.reply and self.reply.usage.total:
+            found.turns.append(replace(self.reply, entries=self.waiting + self.reply.entries))
+        del self.waiting[:-_MAX_WAITING]
+
+    def _history(self, messages: list[Raw], found: Findings) -> None:
+        """A bad message is reported after the others have been read."""
+        problem = None
+        for message in messages:
+            try:
+                self._message(parse(message), found)
+            except BAD_DATA as error:
+                problem = problem or error
+        if problem:
+            raise problem
+
+    def _message(self, message: Record, found: Findings) -> None:
+        if message.type not in ("user", "gemini") or not (message.timestamp or message.tokens):
+            return
+        at, key = milliseconds(message.timestamp), self._key(message)
+        if self.reply and self.reply.key == key:
+            self._update(self.reply, message)
+            return
+        if at < self.latest or key in self.latest_keys:
+            if message.tokens and (usage := message.tokens.counts()).total:
+                found.turns.append(self._turn(key, at, message, usage))
+            return
+        self.latest_keys = [*self.latest_keys[-_MAX_WAITING:], key] if at == self.latest else [key]
+        self.latest = at
+        self._close(found)
+        content = parts(message.content) if message.type == "user" else []
+        if not any(part.function_response for part in content):
+            self.waiting += self.results  # Older versions keep them only beside their calls.
+        self.results = []
+        for part in content:
+            self._prompt(part)
+        if message.type == "gemini":
+            self.reply = self._turn(key, at, message, Usage())
+            self._update(self.reply, message)
+
+    def _key(self, message: Record) -> str:
+        name = str(message.id or f"{message.type} {message.timestamp}")
+        if message.id and len(name) >= _UUID_LENGTH:
+            return f"gemini {name}"
+        return f"gemini {self.thread.session} {self.thread.subagent} {name}"
+
+    def _turn(self, key: str, at: int, message: Record, usage: Usage) -> Turn:
+        return Turn(key, at, self.thread, message.model or "", usage, anonymous=True)
+
+    def _update(self, reply: Turn, message: Record) -> None:
+        if message.tokens and (usage := message.tokens.counts()).total > reply.usage.total:
+            reply.usage, reply.model = usage, message.model or reply.model
+        content = parts(message.content)
+        made = calls(message.tool_calls) or [p.function_call for p in content if p.function_call]
+        entries = [Entry("thinking", len(message.thoughts))] * (len(message.thoughts) > len("null"))
+        entries += [Entry("reply", p.size()) for p in content if p.text and not p.thought]
+        self.calls, self.results = {}, []
+        for call in made:
+            self.calls[call.id] = about = call.describe()
+            entries.append(Entry("call", len(call.args), *about))
+            if result := parts(call.result):
+                self.results.append(Entry("result", sum(part.size() for part in result), *about))
+        reply.entries = entries
+
+    def _close(self, found: Findings) -> None:
+        """A reply with no tokens was not a request, and only adds to the context."""
+        if reply := self.reply:
+            self.reply, self.waiting = None, self.waiting + reply.entries
+            if reply.usage.total:
+                reply.entries, self.waiting = self.waiting, []
+                found.turns.append(reply)
+
+    def _prompt(self, part: Part) -> None:
+        if answer := part.function_response:
+            about = self.calls.get(answer.id) or answer.describe()
+            self.waiting.append(Entry("result", part.size(), *about))
+        elif part.text.rstrip().endswith("</state_snapshot>"):
+            self.waiting = [Entry("reset"), Entry("summary", part.size())]
+        elif not (injected := _INJECTED(part.text)):
+            self.waiting.append(Entry("user", part.size()))
+        elif injected[1] == "loaded_context":
+            self.waiting.append(Entry("instructions", part.size(), "", "GEMINI.md"))
+        else:
+            self.waiting.append(Entry("notice", part.size(), injected[1]))
+
+
+def _project(folder: Path) -> str:
+    """The folder is named by the project's short name, or in older versions by its hash."""
+    with suppress(OSError):
+        if marked := (folder / ".project_root").read_text("utf-8-sig", "replace").strip():
+            return marked
+    with suppress(OSError, *BAD_DATA):
+        registry = decode(_REGISTRY, (folder.parent.parent / "projects.json").read_bytes())
+        for path, name in registry.projects.items():
+            if folder.name in (name, hashlib.sha256(path.encode()).hexdigest()):
+                return path
+    return ""

@@ -1,0 +1,111 @@
+"""The records of a Gemini CLI chat, reduced to the fields that scrimp reads."""
+
+import re
+from contextlib import suppress
+
+import msgspec
+from msgspec import Raw, Struct
+
+from scrimp.core.jsonish import BAD_DATA, decode
+from scrimp.core.subjects import MAX_NAME, MEDIA_SIZE, subject
+from scrimp.core.turn import Count, Usage
+
+_MCP_TITLE = re.compile(r"(\S+) \((.+) MCP Server\)").fullmatch
+_MCP_NAME = re.compile(r"mcp_([^_]+)_(.+)").fullmatch
+
+
+class Tokens(Struct, gc=False):
+    input: Count | None = None
+    output: Count | None = None
+    cached: Count | None = None
+    thoughts: Count | None = None
+    tool: Count | None = None
+    total: Count | None = None
+
+    def counts(self) -> Usage:
+        """Thoughts and tool prompts are extra. The cache is inside the input if the sums allow."""
+        prompt, output, cached, thoughts, tool, total = (
+            count or 0 for count in msgspec.structs.astuple(self)
+        )
+        outside = cached > prompt or total == prompt + cached + tool + output + thoughts
+        fresh = prompt if outside else prompt - cached
+        return Usage(fresh + tool, 0, cached, output + thoughts, 0, thoughts)
+
+
+class Call(Struct, rename="camel", gc=False):
+    id: str = ""
+    name: str = ""
+    display_name: str = ""
+    args: Raw = Raw()
+    result: Raw = Raw()  # on a message's list of calls
+    response: Raw = Raw()  # on the part that answers one
+
+    def describe(self) -> tuple[str, str]:
+        """Its tool and subject. Only the title tells `my_docs`'s `find` from `my`'s `docs_find`."""
+        name = self.name
+        if found := _MCP_TITLE(self.display_name):
+            name = f"mcp__{found[2]}__{found[1]}"
+        elif found := _MCP_NAME(name):
+            name = f"mcp__{found[1]}__{found[2]}"
+        return name[:MAX_NAME], subject(self.args) if self.args else ""
+
+
+class Part(Struct, rename="camel", gc=False):
+    text: str = ""
+    thought: bool | None = None
+    inline_data: Raw = Raw()
+    function_call: Call | None = None
+    function_response: Call | None = None
+
+    def size(self) -> int:
+        if answer := self.function_response:
+            return len(answer.response)
+        return MEDIA_SIZE if self.inline_data else len(msgspec.json.encode(self.text))
+
+
+class Record(Struct, rename="camel", gc=False):
+    """A header, a message, an edit, or the whole of an older chat."""
+
+    session_id: str | None = None
+    kind: Raw = Raw()
+    messages: list[Raw] | None = None
+    changes: "Record | None" = msgspec.field(default=None, name="$set")
+    id: str | int | None = None
+    type: str = ""
+    timestamp: str = ""
+    model: str | None = None
+    tokens: Tokens | None = None
+    content: Raw = Raw()
+    thoughts: Raw = Raw()
+    tool_calls: Raw = Raw()
+
+
+_RECORD = msgspec.json.Decoder(Record)
+_ANY = msgspec.json.Decoder(dict[str, object])
+_PARTS = msgspec.json.Decoder(str | Part | list[Part | str] | None)
+_CALLS = msgspec.json.Decoder(list[Call])
+
+
+def parse(record: bytes | Raw) -> Record:
+    try:
+        return decode(_RECORD, record)
+    except msgspec.ValidationError:
+        fields = decode(_ANY, record)
+        if fields.get("type") == "gemini" or "messages" in fields:
+            raise
+        return Record()
+
+
+def parts(content: Raw) -> list[Part]:
+    """Content of an unknown shape has no parts, and its message is still billed."""
+    with suppress(*BAD_DATA):
+        if content and (found := decode(_PARTS, content)):
+            listed = found if isinstance(found, list) else [found]
+            return [Part(part) if isinstance(part, str) else part for part in listed]
+    return []
+
+
+def calls(listed: Raw) -> list[Call]:
+    with suppress(*BAD_DATA):
+        return decode(_CALLS, listed) if listed else []
+    return []
