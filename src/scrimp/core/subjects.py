@@ -11,13 +11,15 @@ from scrimp.core.jsonish import BAD_DATA, decode
 MEDIA_SIZE = 4000
 MAX_NAME = 300
 
-_SKIPPED = r"""(?:cd\s+(?:"[^"]*"|'[^']*'|\S+?)\s*(?:&&|;)\s*|\w+=(?:"[^"]*"|'[^']*'|[^\s"'])*\s+
-              |(?:sudo|time|env|npx|timeout\s+\w+|(?:uv|poetry)\s+run|python3?\s+-m)\s+)*+"""
-_COMMAND = re.compile(
-    rf"[\s(]*{_SKIPPED}(?:[\w.~-]*/)*+([A-Za-z][\w.+-]{{0,23}})(?![\w=.+-])"
-    r"(?:\s+([a-z][a-z-]{1,15})(?!\S))?",
+# What comes before the program: a change of folder, variables, or a program that only runs it.
+_PREFIX = re.compile(
+    r"""cd\s+(?:"[^"]*"|'[^']*'|\S+?)\s*(?:&&|;)\s*|\w+=(?:"[^"]*"|'[^']*'|[^\s"'])*+\s+|[\s(]+
+        |(?:sudo|time|env|npx|timeout\s+\w+|(?:uv|poetry)\s+run|python3?\s+-m)\s+""",
     re.X | re.A,
-)
+).match
+_PROGRAM = re.compile(
+    r"(?:[\w.~-]*+/)*+([A-Za-z][\w.+-]{0,23}+)(?![\w=.+-])(?:\s+([a-z][a-z-]{1,15})(?!\S))?", re.A
+).match
 _HAS_SUBCOMMANDS = frozenset(
     ("git", "gh", "go", "cargo", "npm", "pnpm", "yarn", "bun", "docker", "kubectl", "pip", "uv")
 )
@@ -44,8 +46,10 @@ def command_family(command: str | list[str]) -> str:
     if isinstance(command, list):
         shell = len(command) == 3 and command[1] in ("-c", "-lc")
         command = command[2] if shell else " ".join(command)
-    found = _COMMAND.match(command, 0, 2000)
-    if not found:
+    start = 0
+    while skipped := _PREFIX(command, start, 2000):
+        start = skipped.end()
+    if not (found := _PROGRAM(command, start)):
         return ""
     program, word = found.groups()
     return f"{program} {word}" if word and program in _HAS_SUBCOMMANDS else program

@@ -23,6 +23,9 @@ EntryKind = Literal[
     "call",  # the arguments of a call to the tool `name`; `detail` is its subject
 ]
 
+#: Starts the name that the proxy makes up for a conversation whose client sends none.
+UNNAMED = "~"
+
 #: A token count from outside. The limit is a hundred times the largest context window.
 Count = Annotated[int, Meta(ge=0, le=100_000_000)]
 
@@ -76,11 +79,15 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
 class Exchange(Struct, omit_defaults=True, gc=False):
     """What only the proxy can see of a request."""
 
-    status: int = 0
+    api: str = ""
+    status: int = 0  # 499 when the client left before the reply began
     duration_ms: int = 0
     first_token_ms: int | None = None
     stop_reason: str = ""
     error: str = ""
+    titling: bool = False  # the client asked for a title for its conversation
+    quota_percent: float | None = None  # of the fullest window
+    quota_resets_at: int | None = None
 
 
 class Turn(Struct, array_like=True, gc=False):
@@ -136,3 +143,10 @@ class Findings(Struct, gc=False):
     turns: list[Turn] = []
     totals: list[Total] = []
     quotas: list[Quota] = []
+    labels: list[tuple[Thread, str]] = []  # already redacted
+
+    def extend(self, other: "Findings") -> None:
+        self.turns += other.turns
+        self.totals += other.totals
+        self.quotas += other.quotas
+        self.labels += other.labels

@@ -5,6 +5,7 @@ from datetime import date, timedelta
 import msgspec
 
 from scrimp.core.turn import Source, Usage
+from scrimp.ledger import rollup
 from scrimp.ledger.database import Ledger, transaction
 from scrimp.pricing.catalogue import Catalogue
 from scrimp.pricing.rates import Card
@@ -53,6 +54,7 @@ def reprice(db: Ledger, catalogue: Catalogue) -> None:
                 if stored_card(db, model, day) != card:
                     _reprice_day(db, model, day, card)
                 _store(db, model, day, catalogue.edition, card)
+            rollup.refresh(db)
 
 
 def _reprice_day(db: Ledger, model: int, day: int, card: Card) -> None:

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from scrimp.core.turn import Turn
+from scrimp.core.turn import UNNAMED, Turn
 from scrimp.ledger.database import Ledger
 
 #: The proxy notes a request's start. A log notes it later, sometimes after its tools have run.
@@ -25,7 +25,7 @@ _CANDIDATES = f"""
         AND logged.source = 'log' AND {_ALONE.format("logged", "proxy")}
         AND (live.anonymous OR logged.anonymous)
         AND live_session.agent IN (logged_session.agent, '')
-        AND live_session.name IN (logged_session.name, '')
+        AND (live_session.name = logged_session.name OR live_session.name GLOB '{UNNAMED}*')
     ORDER BY live.output != logged.output, logged.copied, abs(logged.at - live.at)
 """
 

@@ -1,15 +1,16 @@
 """Stores findings. Storing the same findings again, in any order, changes nothing."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import msgspec
-import xxhash
 from msgspec.structs import astuple
+from xxhash import xxh3_64_intdigest
 
 from scrimp.core.turn import Findings, Payer, Quota, Thread, Total, Turn, Usage
-from scrimp.ledger import matching
-from scrimp.ledger.cards import USAGE_COLUMNS, Cards, cost
+from scrimp.ledger import matching, rollup
+from scrimp.ledger.cards import DAY_MS, USAGE_COLUMNS, Cards, cost
 from scrimp.ledger.database import Ledger
 from scrimp.ledger.remainders import remainders
 from scrimp.pricing.catalogue import Catalogue
@@ -22,12 +23,15 @@ _LARGER = (
     " > input + cache_write + cache_read + output"
 )
 _MEASURED = ("model", "requests", *Usage.__struct_fields__, "cost")
-_OBSERVE = f"""
+_INSERT = f"""
     INSERT INTO observations (
         key, source, thread, session, payer, model, at, requests, {USAGE_COLUMNS}, cost,
         evidence, purpose, anonymous, copied, entries, exchange, counted
-    )
-    VALUES ({"?, " * 22} NOT EXISTS (SELECT 1 FROM observations WHERE key = ?1))
+    ) VALUES
+"""
+_ROWS_AT_ONCE = 200
+_FIRST_ROW = f"({'?, ' * 22} 1)"
+_AGAIN = f"""{_INSERT} ({"?, " * 22} 0)
     ON CONFLICT DO UPDATE SET
         {"".join(f"{c} = iif({_LARGER}, excluded.{c}, {c}), " for c in _MEASURED)}
         entries = iif(length(excluded.entries) > length(entries), excluded.entries, entries)
@@ -41,11 +45,15 @@ def record(db: Ledger, findings: Findings, catalogue: Catalogue | None) -> None:
     keys = writer.observe(findings.turns)
     keys += matching.pair(db, findings.turns)
     sessions = matching.elect(db, keys)
+    for thread, label in findings.labels:
+        writer.label(thread, label)
     for total in findings.totals:
         writer.total(total)
     for quota in findings.quotas:
         writer.quota(quota)
-    writer.observe(remainders(db, sessions | writer.sessions()))
+    if unexplained := remainders(db, sessions | writer.sessions()):
+        writer.observe(unexplained)
+    rollup.refresh(db)
 
 
 class _Writer:
@@ -58,35 +66,47 @@ class _Writer:
     def sessions(self) -> set[int]:
         return {session for _, session in self._threads.values()}
 
-    def observe(self, turns: Iterable[Turn]) -> list[int]:
-        rows: list[tuple[Any, ...]] = []
+    def observe(self, turns: list[Turn]) -> list[int]:
+        """Returns the keys that the ledger already knew."""
+        keys = [xxh3_64_intdigest(turn.key.encode()) - 2**63 for turn in turns]
+        query = "SELECT value FROM json_each(?) CROSS JOIN observations ON observations.key = value"
+        known = {key for (key,) in self._db.execute(query, (_encode(keys).decode(),))}
+        first: list[tuple[Any, ...]] = []
+        again: list[tuple[Any, ...]] = []
+        for row in self._rows(keys, turns):
+            (again if row[0] in known else first).append(row)
+            known.add(row[0])
+        (newest,) = self._db.execute("SELECT coalesce(max(id), 0) FROM observations").fetchone()
+        for start in range(0, len(first), _ROWS_AT_ONCE):
+            rows = first[start : start + _ROWS_AT_ONCE]
+            statement = _INSERT + ", ".join([_FIRST_ROW] * len(rows))
+            self._db.execute(statement.replace("INSERT", "INSERT OR FAIL"), [*chain(*rows)])
+        rollup.mark_added(self._db, newest)
+        self._db.executemany(_AGAIN, again)
+        return [row[0] for row in again]
+
+    def _rows(self, keys: list[int], turns: list[Turn]) -> Iterator[tuple[Any, ...]]:
         last = None
-        for turn in turns:
-            at, usage = turn.at, turn.usage
-            alike = turn.thread, turn.payer, turn.model, turn.tier, at // 86_400_000
+        for key, turn in zip(keys, turns, strict=True):
+            at, usage, source = turn.at, turn.usage, turn.source
+            alike = turn.thread, turn.payer, turn.model, turn.tier, at // DAY_MS
             if alike != last:
                 last, model = alike, self._model(turn.model, turn.tier)
-                ids = *self._thread(turn.thread), self._payer(turn.payer), model
-                card = self._cards.card(model, at)
-            rows.append(
-                (
-                    xxhash.xxh3_64_intdigest(turn.key.encode()) - 2**63,
-                    turn.source,
-                    *ids,
-                    at,
-                    turn.requests,
-                    *astuple(usage),
-                    cost(card, usage, at, turn.source),
-                    turn.evidence,
-                    turn.purpose,
-                    int(turn.anonymous),
-                    int(turn.copied),
-                    _encode(turn.entries),
-                    turn.exchange and _encode(turn.exchange),
-                )
-            )
-        self._db.executemany(_OBSERVE, rows)
-        return [row[0] for row in rows]
+                thread, session = self._thread(turn.thread)
+                payer, card = self._payer(turn.payer), self._cards.card(model, at)
+            # sqlite3 binds int and str several times faster than bool, bytes or None.
+            yield (
+                key, source, thread, session, payer, model, at, turn.requests,
+                usage.input, usage.cache_write, usage.cache_read, usage.output,
+                usage.cache_write_long, usage.reasoning, usage.web_searches,
+                cost(card, usage, at, source), turn.evidence, turn.purpose,
+                +turn.anonymous, +turn.copied, _encode(turn.entries).decode(),
+                _encode(turn.exchange).decode() if turn.exchange else "",
+            )  # fmt: skip
+
+    def label(self, thread: Thread, label: str) -> None:
+        _, session = self._thread(thread)
+        self._db.execute("UPDATE sessions SET label = ? WHERE id = ?", (label, session))
 
     def total(self, total: Total) -> None:
         thread, _ = self._thread(total.thread)

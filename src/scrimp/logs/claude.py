@@ -12,18 +12,28 @@ from msgspec.structs import replace
 from scrimp.core.jsonish import BAD_DATA, decode
 from scrimp.core.subjects import MAX_NAME
 from scrimp.core.turn import Billing, Entry, Findings, Payer, Thread, Total, Turn, Usage
-from scrimp.logs.claude_records import Attachment, Instructions, Record, parse
+from scrimp.logs.claude_records import (
+    Attachment,
+    Instructions,
+    Record,
+    parse,
+    parse_lines,
+)
 from scrimp.logs.reader import LogReader, milliseconds
-from scrimp.wire.anthropic_content import Block, Calls, add_entries, preamble
+from scrimp.wire.anthropic_content import NO_CALL, Block, Calls, add_entries, preamble
 from scrimp.wire.anthropic_usage import (
+    ApiUsage,
     Message,
+    billed_turns,
     is_free_refusal,
     issued_by_provider,
-    iteration_turns,
+    refusal_categories,
 )
 
 _OPEN_REPLIES = 8  # Older versions interleave the replies of parallel subagents in one file.
+_HELD_REPLIES = 500
 _MAX_WAITING = 2000
+_NO_USAGE = Usage()
 _SIDE_CALLS = "model-calls"
 _CLOUDS = ("bedrock", "vertex", "foundry", "mantle", "anthropicAws")
 _BILLING: dict[str | None, Billing] = {"key": "api", "token": "api", "login": "subscription"}
@@ -32,6 +42,25 @@ _SKILL = re.compile(r'"?Base directory for this skill: [^\n]*?([\w.:-]+)(?:\\n|\
 
 class _Meta(Struct):
     agentType: str = ""
+
+
+class _Reply(Struct, array_like=True, gc=False):
+    """A reply has a line for each block, and its output count may grow from line to line."""
+
+    turn: Turn
+    usage: ApiUsage
+    refusals: list[str] = []
+
+    def add(self, message: Message, calls: Calls) -> None:
+        add_entries(self.turn.entries, message.content, calls, "reply")
+        if (usage := message.usage) is not None:
+            if (usage.output_tokens or -1) >= (self.usage.output_tokens or 0):
+                self.usage = usage
+            if usage.iterations:
+                self.refusals += refusal_categories(message.content)
+
+    def report(self, found: Findings) -> None:
+        found.turns += billed_turns(self.turn, self.usage, self.refusals)
 
 
 _META = msgspec.json.Decoder(_Meta)
@@ -44,8 +73,7 @@ class Reader(LogReader):
     payer: Payer = Payer()
     waiting: list[Entry] = []  # what entered the context since the last request
     calls: Calls = {}
-    skill: str = ""  # the latest to be called
-    replies: dict[str, Turn] = {}  # the latest ones, which may get more lines
+    replies: dict[str, _Reply] = {}  # the latest ones, which may get more lines
     side_models: dict[str, str] = {}  # of the side calls in flight, by their source
     latest: str = ""  # the latest timestamp, for records that have none
     forked: bool = False
@@ -60,23 +88,47 @@ class Reader(LogReader):
         thread = Thread("claude", session)
         if stem.startswith("agent-"):
             try:
-                role = decode(_META, Path(folder, f"{stem}.meta.json").read_bytes()).agentType
+                role = decode(_META, Path(f"{folder}/{stem}.meta.json").read_bytes()).agentType
             except (OSError, *BAD_DATA):
                 role = ""
             thread = Thread("claude", session, "", stem.removeprefix("agent-"), role[:MAX_NAME])
         return cls(thread, session)
 
     def read(self, record: bytes, found: Findings) -> None:
-        line = parse(record)
+        self._read(parse(record), found)
+
+    def read_lines(self, block: bytes, end: int, found: Findings) -> tuple[int, dict[int, str]]:
+        try:
+            lines = parse_lines(block, end)
+        except BAD_DATA:
+            return super().read_lines(block, end, found)
+        problems, calls = {}, self.calls
+        name, reply = "", None  # of the line before, if it was a reply
+        for position, line in enumerate(lines):
+            try:
+                if isinstance(line, tuple):
+                    tool, subject = calls.pop(line[0].decode(), NO_CALL)
+                    self.waiting.append(Entry("result", line[1], tool, subject))
+                elif line.request_id == name and reply and (message := line.message):
+                    reply.add(message, calls)
+                    self.latest = line.timestamp or self.latest
+                else:
+                    reply = self._read(line, found)
+                    name = line.request_id or ""
+            except BAD_DATA as error:
+                problems[position] = str(error)
+        return len(lines), problems
+
+    def _read(self, line: Record, found: Findings) -> _Reply | None:
         kind, message = line.type, line.message
         if line.timestamp > self.latest:
             self.latest = line.timestamp
-            if self.total:
+            if self.total is not None:
                 found.totals.append(replace(self.total, until=milliseconds(line.timestamp)))
                 self.total = None
-        if kind == "assistant" and message:
-            self._reply(line, message, found)
-        elif kind == "user" and message:
+        if kind == "assistant" and message is not None:
+            return self._reply(line, message, found)
+        if kind == "user" and message:
             self._user(line, message)
         elif kind == "attachment" and line.attachment:
             self._attachment(line, line.attachment, found)
@@ -93,9 +145,12 @@ class Reader(LogReader):
             at = milliseconds(self.latest)
             self.total = Total(thread, line.start_time, at, usage, self.forked)
             found.totals.append(self.total)
+        return None
 
     def pause(self, found: Findings) -> None:
-        found.turns += self.replies.values()
+        for reply in self.replies.values():
+            reply.report(found)
+        self.replies = dict(list(self.replies.items())[-_OPEN_REPLIES:])
         del self.waiting[:-_MAX_WAITING]
 
     def _thread(self, line: Record) -> Thread:
@@ -108,42 +163,40 @@ class Reader(LogReader):
             self.thread = thread = Thread("claude", session, project, subagent, thread.role)
         return thread
 
-    def _reply(self, line: Record, message: Message, found: Findings) -> None:
-        copied = bool(line.forked_from) or line.request_session_id not in (None, line.session_id)
-        self.forked |= copied
-        usage = message.usage.counts() if message.usage else Usage()
-        if not message.usage or not usage.total or is_free_refusal(message):
+    def _reply(self, line: Record, message: Message, found: Findings) -> _Reply | None:
+        usage = message.usage
+        if usage is None or (not usage.output_tokens and not _billed(message, usage)):
             # The client's own rows have no tokens, nor do the copies that a compaction keeps.
+            self.forked |= _is_copy(line)
             if message.model != "<synthetic>":
                 add_entries(self.waiting, message.content, self.calls, "reply")
-            return
+            return None
+        name = line.request_id or (
+            f"{message.id} {usage.input_tokens} {usage.cache_creation_input_tokens}"
+            f" {usage.cache_read_input_tokens}"
+        )
+        reply = self.replies.get(name)
+        if reply is None:
+            reply = self.replies[name] = _Reply(self._turn(line, message, name), usage)
+            if len(self.replies) > _HELD_REPLIES:
+                self.pause(found)
+        reply.add(message, self.calls)
+        return reply
 
-        name = message.id or ""
-        named = bool(line.request_id and issued_by_provider(name))
-        if not named:
-            name += line.request_id or f" {usage.input} {usage.cache_write} {usage.cache_read}"
-        turn = self.replies.get(name)
-        if turn is None:
-            at = milliseconds(line.timestamp or self.latest)
-            # With no request id, a relay may reuse the message id; a true copy keeps its time.
-            key = name if line.request_id else f"{name} {at}"
-            model, tier = message.model or "", message.usage.tier()
-            thread, entries, self.waiting = self._thread(line), self.waiting, []
-            turn = Turn(key, at, thread, model, usage, tier, entries, self.payer, not named, copied)
-            if len(self.replies) >= _OPEN_REPLIES:
-                found.turns.append(self.replies.pop(next(iter(self.replies))))
-            self.replies[name] = turn
-        elif line.is_sidechain and not turn.thread.subagent:
-            return  # A side question replays its parent's reply.
-        elif usage.total >= turn.usage.total:
-            turn.usage = usage
-            if message.stop_reason:
-                turn.tier = message.usage.tier() or turn.tier
-        add_entries(turn.entries, message.content, self.calls, "reply")
-        if turn.entries and turn.entries[-1].name == "Skill":
-            self.skill = turn.entries[-1].detail
-        if message.usage.iterations:
-            found.turns += iteration_turns(turn, message.usage.iterations, message.content)
+    def _turn(self, line: Record, message: Message, name: str) -> Turn:
+        at = milliseconds(line.timestamp or self.latest)
+        if not line.request_id:
+            # A relay may give every reply the same id, but only a true copy has the same time.
+            key, anonymous = f"{name} {at}", True
+        elif message.id and issued_by_provider(message.id):
+            key, anonymous = message.id, False  # A side question's replay has a new request id.
+        else:
+            key, anonymous = name, True
+        if copied := _is_copy(line):
+            self.forked = True
+        thread, model, entries = self._thread(line), message.model or "", self.waiting
+        self.waiting = []
+        return Turn(key, at, thread, model, _NO_USAGE, "", entries, self.payer, anonymous, copied)
 
     def _user(self, line: Record, message: Message) -> None:
         content = message.content
@@ -153,10 +206,13 @@ class Reader(LogReader):
             if not self.thread.project and line.cwd:
                 self._thread(line)
             add_entries(self.waiting, content, self.calls, "user")
-        elif skill := (line.source_call and self.skill) or _skill_named_in(message):
+        elif skill := (line.source_call and self._latest_skill()) or _skill_named_in(message):
             add_entries(self.waiting, content, self.calls, "skill", skill)
         elif line.agent_id != _SIDE_CALLS:
             add_entries(self.waiting, content, self.calls, "notice")
+
+    def _latest_skill(self) -> str:
+        return next((entry.detail for entry in self.waiting[::-1] if entry.name == "Skill"), "")
 
     def _attachment(self, line: Record, attachment: Attachment, found: Findings) -> None:
         if attachment.type == "model_call":
@@ -180,12 +236,19 @@ class Reader(LogReader):
                 milliseconds(line.timestamp),
                 replace(self._thread(line), subagent=_SIDE_CALLS, role=""),
                 self.side_models.get(source, ""),
-                call.came.usage.counts(),
-                call.came.usage.tier(),
+                _NO_USAGE,
                 anonymous=True,
                 purpose="compaction" if "compact" in source else "background",
             )
-            found.turns += [turn, *iteration_turns(turn, call.came.usage.iterations or [], None)]
+            found.turns += billed_turns(turn, call.came.usage, [])
+
+
+def _billed(message: Message, usage: ApiUsage) -> bool:
+    return usage.counts().total > 0 and not is_free_refusal(message)
+
+
+def _is_copy(line: Record) -> bool:
+    return line.forked_from is not None or line.request_session_id not in (None, line.session_id)
 
 
 def _skill_named_in(message: Message) -> str:

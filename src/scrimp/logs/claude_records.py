@@ -1,12 +1,14 @@
 """The records of a Claude Code transcript, reduced to the fields that scrimp reads."""
 
+import re
 from typing import Annotated
 
 import msgspec
 from msgspec import Meta, Raw, Struct
 
-from scrimp.core.jsonish import BAD_DATA, decode
+from scrimp.core.jsonish import decode
 from scrimp.core.turn import Usage
+from scrimp.wire.anthropic_content import result_size
 from scrimp.wire.anthropic_usage import ApiUsage, Message
 
 _Sum = Annotated[int, Meta(ge=0, le=10**10)]
@@ -53,16 +55,17 @@ class Shape(Struct, gc=False):
 
 
 class Record(Struct, rename="camel", gc=False):
+    # In the order in which they are written, which msgspec decodes fastest.
+    is_sidechain: bool | None = None
+    agent_id: str | None = None
     type: str = ""
     message: Message | None = None
-    timestamp: str = ""
-    session_id: str | None = None
-    cwd: str | None = None
-    agent_id: str | None = None
-    is_sidechain: bool | None = None
     request_id: str | None = None
+    timestamp: str = ""
+    cwd: str | None = None
+    session_id: str | None = None
     request_session_id: str | None = None  # set on a fork's copies
-    forked_from: Raw = Raw()
+    forked_from: object = None
     is_meta: bool | None = None
     is_compact_summary: bool | None = None
     source_call: str | None = msgspec.field(default=None, name="sourceToolUseID")
@@ -84,18 +87,41 @@ _RECORD = msgspec.json.Decoder(Record)
 _KIND = msgspec.json.Decoder(_Kind)
 _BILLING_KINDS = ("assistant", "cost-state")
 
+#: The id of a call, and the size of its result.
+ToolResult = tuple[bytes, int]
+
+_LONG_LINE = 2000
+_CLOSING = len("}]}")
+_RESULT_HEAD = re.compile(
+    rb'\{[^{]*+\{"role":"user","content":\[\{(?:"tool_use_id":"([\w-]++)","type":"tool_result"'
+    rb'|"type":"tool_result","tool_use_id":"([\w-]++)"),"content":'
+).match
+
+
+def parse_lines(block: bytes, end: int) -> list[Record | ToolResult]:
+    """Decoding a block and then reading it is a quarter faster than alternating.
+
+    Lines that hold one tool's result are most of a transcript, and are measured without decoding.
+    They hold it twice, the second time under a key that follows the message; quotes inside strings
+    are escaped, so text cannot pass for that key.
+    """
+    records: list[Record | ToolResult] = []
+    view, find, decode_line, start = memoryview(block), block.find, _RECORD.decode, 0
+    while start < end:
+        stop = find(b"\n", start)
+        if (
+            stop - start > _LONG_LINE
+            and (head := _RESULT_HEAD(block, start, stop))
+            and (copy := find(b',"toolUseResult":', content := head.end(), stop)) > 0
+        ):
+            records.append((head[1] or head[2], result_size(block, content, copy - _CLOSING)))
+        else:
+            records.append(decode_line(view[start:stop]))
+        start = stop + 1
+    return records
+
 
 def parse(line: bytes) -> Record:
-    # Half of a transcript's bytes are each tool result's second copy, which follows the message.
-    # Quotes inside strings are escaped, so this is a key; and if the line parses when it is closed
-    # there, a top-level one.
-    if len(line) > 3000 and line[-1] == 10 and (cut := line.find(b',"toolUseResult":')) > 0:
-        try:
-            record = _RECORD.decode(line[:cut] + b"}")
-            if record.message and record.type == "user":
-                return record
-        except BAD_DATA:
-            pass
     try:
         return decode(_RECORD, line)
     except msgspec.ValidationError:

@@ -115,9 +115,7 @@ def _store(db: Ledger, batch: list[Stretch], catalogue: Catalogue | None) -> Non
 
     findings, rows = Findings(), []
     for stretch in batch:
-        findings.turns += stretch.findings.turns
-        findings.totals += stretch.findings.totals
-        findings.quotas += stretch.findings.quotas
+        findings.extend(stretch.findings)
         file, cursor = stretch.file, stretch.cursor
         size = file.size if stretch.finished and not stretch.error else -1
         problems = cursor.bad_lines, cursor.first_problem

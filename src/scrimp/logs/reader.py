@@ -1,12 +1,16 @@
 """What the indexer needs from each agent's reader."""
 
+import re
 from datetime import UTC, datetime
+from io import BytesIO
 from typing import Self
 
 from msgspec import Struct
 
+from scrimp.core.jsonish import BAD_DATA
 from scrimp.core.turn import Findings
 
+_BLANK = re.compile(rb"[\0\s\xef\xbb\xbf]*").fullmatch
 _EARLIEST, _LATEST = 946_684_800_000, 4_102_444_800_000  # 2000 and 2100
 
 
@@ -31,6 +35,20 @@ class LogReader(Struct, omit_defaults=True):
     def read(self, record: bytes, found: Findings) -> None:
         """Raises one of `BAD_DATA` for a bad record, and is then given the next."""
         raise NotImplementedError
+
+    def try_read(self, record: bytes, found: Findings) -> str:
+        """Returns what is wrong with the record, if anything."""
+        try:
+            self.read(record, found)
+        except BAD_DATA as error:
+            return "" if _BLANK(record) else str(error)
+        return ""
+
+    def read_lines(self, block: bytes, end: int, found: Findings) -> tuple[int, dict[int, str]]:
+        """Read the whole lines before `end`. Returns their number, and the problems by position."""
+        lines = BytesIO(block[:end]).readlines()
+        problems = {n: bad for n, line in enumerate(lines) if (bad := self.try_read(line, found))}
+        return len(lines), problems
 
     def pause(self, found: Findings) -> None:
         """No more records for now: report whatever is still held back."""

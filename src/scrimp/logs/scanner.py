@@ -10,7 +10,6 @@ import msgspec
 import xxhash
 from msgspec import Raw, Struct
 
-from scrimp.core.jsonish import BAD_DATA
 from scrimp.core.turn import Findings
 from scrimp.logs.agents import LogFile
 from scrimp.logs.reader import LogReader
@@ -19,6 +18,8 @@ from scrimp.logs.reader import LogReader
 MAX_RECORD_BYTES = 128_000_000
 STRETCH_BYTES = 32_000_000
 STRETCH_TURNS = 10_000
+_BLOCK_BYTES = 1 << 19
+_TOO_LONG = "it is over the limit of 128 MB"
 _SEAL_BYTES = 512
 _COMPRESSED = (".zst", ".gz")
 
@@ -58,7 +59,7 @@ def scan(file: LogFile, cursor: Cursor) -> Iterator[Stretch]:
             finished = False
             while not finished:
                 cursor = msgspec.structs.replace(cursor)
-                finished = _read(stream, reader, document, cursor, found)
+                finished = (_read_document if document else _read)(stream, reader, cursor, found)
                 reader.pause(found)
                 cursor.memory = Raw(msgspec.json.encode(reader))
                 cursor.seal = _seal(stream, cursor.offset) if sealed else 0
@@ -82,7 +83,7 @@ def _open(path: str) -> IO[bytes]:
         import gzip
 
         return cast(IO[bytes], gzip.open(path))
-    return open(path, "rb", buffering=1 << 18)
+    return open(path, "rb")
 
 
 def _seal(stream: IO[bytes], offset: int) -> int:
@@ -91,37 +92,46 @@ def _seal(stream: IO[bytes], offset: int) -> int:
     return xxhash.xxh3_64_intdigest(stream.read(offset - start))
 
 
-def _read(
-    stream: IO[bytes], reader: LogReader, document: bool, cursor: Cursor, found: Findings
-) -> bool:
+def _read(stream: IO[bytes], reader: LogReader, cursor: Cursor, found: Findings) -> bool:
     """Move the cursor over one stretch, and say whether that reached the end."""
-    next_record, read, turns = (
-        stream.read if document else stream.readline,
-        reader.read,
-        found.turns,
-    )
-    offset, lines, stop = cursor.offset, cursor.lines, cursor.offset + STRETCH_BYTES
-    while (
-        offset < stop and len(turns) < STRETCH_TURNS and (record := next_record(MAX_RECORD_BYTES))
-    ):
-        size, problem = len(record), ""
-        if size == MAX_RECORD_BYTES:
-            problem = "it is over the limit of 128 MB"
-            while not record.endswith(b"\n") and (record := stream.readline(1 << 20)):
-                size += len(record)
+    stop = cursor.offset + STRETCH_BYTES
+    while cursor.offset < stop and len(found.turns) < STRETCH_TURNS:
+        block = stream.read(_BLOCK_BYTES)
+        rest = _whole_lines(block, reader, cursor, found) + stream.readline(MAX_RECORD_BYTES)
+        if len(rest) >= MAX_RECORD_BYTES:
+            cursor.lines += 1
+            _note(cursor, f"line {cursor.lines}: {_TOO_LONG}")
+            while rest and not rest.endswith(b"\n"):
+                rest = stream.readline(_BLOCK_BYTES)
+            cursor.offset = stream.tell()
+        elif rest.endswith(b"\n"):
+            _whole_lines(rest, reader, cursor, found)
         else:
-            try:
-                read(record, found)
-            except BAD_DATA as error:
-                if not document and not record.endswith(b"\n"):
-                    break  # The agent is still writing it.
-                if record.strip(b"\0 \t\r\n\xef\xbb\xbf"):
-                    problem = str(error)[:200]
-        offset += size
-        lines += record.endswith(b"\n")
-        if problem:
-            cursor.bad_lines += 1
-            place = "" if document else f"line {lines}: "
-            cursor.first_problem = cursor.first_problem or place + problem
-    cursor.offset, cursor.lines = offset, lines
-    return offset < stop and len(turns) < STRETCH_TURNS
+            # A last line with no end is either whole, or is still being written and must wait.
+            if rest and not reader.try_read(rest, found):
+                cursor.offset += len(rest)
+            return True
+    return False
+
+
+def _whole_lines(block: bytes, reader: LogReader, cursor: Cursor, found: Findings) -> bytes:
+    """Returns what follows the last of them."""
+    end = block.rfind(b"\n") + 1
+    count, problems = reader.read_lines(block, end, found)
+    for position, problem in problems.items():
+        _note(cursor, f"line {cursor.lines + position + 1}: {problem}")
+    cursor.offset += end
+    cursor.lines += count
+    return block[end:]
+
+
+def _read_document(stream: IO[bytes], reader: LogReader, cursor: Cursor, found: Findings) -> bool:
+    record = stream.read(MAX_RECORD_BYTES)
+    if problem := _TOO_LONG if len(record) == MAX_RECORD_BYTES else reader.try_read(record, found):
+        _note(cursor, problem)
+    return True
+
+
+def _note(cursor: Cursor, problem: str) -> None:
+    cursor.bad_lines += 1
+    cursor.first_problem = cursor.first_problem or problem[:200]

@@ -3,7 +3,7 @@
 import msgspec
 from msgspec import Raw, Struct
 
-from scrimp.core.jsonish import BAD_DATA, decode
+from scrimp.core.jsonish import decode
 from scrimp.core.subjects import MAX_NAME, MEDIA_SIZE, mcp_server, subject
 from scrimp.core.turn import Entry, EntryKind
 
@@ -11,6 +11,8 @@ from scrimp.core.turn import Entry, EntryKind
 Calls = dict[str, tuple[str, str]]
 
 MAX_OPEN_CALLS = 200
+NO_CALL = ("", "")
+_CALLS = ("tool_use", "server_tool_use", "mcp_tool_use")
 _MEDIA = ("image", "document")
 
 
@@ -34,17 +36,11 @@ class Block(Struct, gc=False):
 Content = str | list[Block | str] | None
 
 
-class _Part(Struct, gc=False):
-    type: str = ""
-    source: Raw = Raw()
-
-
 class _Tool(Struct, gc=False):
     name: str = ""
     defer_loading: bool | None = None
 
 
-_PARTS = msgspec.json.Decoder(list[_Part])
 _TOOL = msgspec.json.Decoder(_Tool)
 
 
@@ -52,40 +48,43 @@ def add_entries(
     entries: list[Entry], content: Content, calls: Calls, kind: EntryKind, name: str = ""
 ) -> None:
     """Describe one message, whose plain text is of this `kind` and `name`."""
-    if isinstance(content, str):
-        entries.append(Entry(kind, len(content), name))
+    if not isinstance(content, list):
+        if content:
+            entries.append(Entry(kind, len(content), name))
         return
-    for block in content or ():
+    for block in content:
         if isinstance(block, str):
             entries.append(Entry(kind, len(block), name))
         elif (of := block.type) == "text":
             entries.append(Entry(kind, len(block.text), name))
-        elif of.endswith("tool_use"):
-            call = (block.name or "")[:MAX_NAME], subject(block.input)
-            if len(calls) >= MAX_OPEN_CALLS:
+        elif of in _CALLS:
+            tool, about = (block.name or "")[:MAX_NAME], subject(block.input)
+            calls[block.id or ""] = tool, about
+            entries.append(Entry("call", len(block.input), tool, about))
+            if len(calls) > MAX_OPEN_CALLS:
                 del calls[next(iter(calls))]
-            calls[block.id or ""] = call
-            entries.append(Entry("call", len(block.input), *call))
-        elif of.endswith("tool_result"):
-            call = calls.pop(block.tool_use_id or "", ("", ""))
-            entries.append(Entry("result", _result_size(block.content), *call))
-        elif of.endswith("thinking"):
+        elif of == "thinking":
             # Thinking may be summarised or left out, and then its signature holds it, in base64.
-            size = max(len(block.thinking), len(block.signature) * 3 // 4)
-            entries.append(Entry("thinking", size))
+            shown, sealed = len(block.thinking), len(block.signature) * 3 // 4
+            entries.append(Entry("thinking", shown if shown > sealed else sealed))
+        elif of.endswith("tool_result"):
+            tool, about = calls.pop(block.tool_use_id or "", NO_CALL)
+            size = result_size(bytes(block.content), 0, len(block.content))
+            entries.append(Entry("result", size, tool, about))
         elif of in _MEDIA:
             entries.append(Entry(kind, MEDIA_SIZE, name))
 
 
-def _result_size(content: Raw) -> int:
-    size = len(content)
-    if size < MEDIA_SIZE or memoryview(content)[0] != ord("["):
-        return size
-    try:
-        parts = decode(_PARTS, content)
-    except BAD_DATA:
-        return size
-    return size + sum(MEDIA_SIZE - len(part.source) for part in parts if part.type in _MEDIA)
+def result_size(json: bytes, start: int, end: int) -> int:
+    """The size of the tool result in this part of some JSON, with media counted as text."""
+    size = end - start
+    if json.startswith(b"[", start):
+        while (start := json.find(b'"data":"', start, end)) > 0:
+            stop = json.find(b'"', start + len(b'"data":"'), end)
+            if stop - start > MEDIA_SIZE:
+                size -= stop - start - MEDIA_SIZE
+            start = stop if stop > 0 else end
+    return size
 
 
 def preamble(system: Raw, tools: list[Raw]) -> list[Entry]:

@@ -13,7 +13,7 @@ _USUAL = frozenset((None, "", "standard", "global", "not_available"))
 _OWN_REQUEST: dict[str, Purpose] = {"advisor_message": "advisor", "compaction": "compaction"}
 
 #: Some relays give every reply the same short id. Only one of this form names a single reply.
-issued_by_provider = re.compile(r"msg_[\w-]{16,}").fullmatch
+issued_by_provider = re.compile(r"msg_[\w-]{16}", re.A).match
 
 
 class _Lifetimes(Struct, gc=False):
@@ -28,12 +28,12 @@ class _ServerTools(Struct, gc=False):
     web_search_requests: Count | None = None
 
 
-class ApiUsage(Struct, gc=False):
+class ApiUsage(Struct, omit_defaults=True, gc=False):
     input_tokens: Count | None = None
     cache_creation_input_tokens: Count | None = None
     cache_read_input_tokens: Count | None = None
-    output_tokens: Count | None = None
     cache_creation: _Lifetimes | None = None
+    output_tokens: Count | None = None
     output_tokens_details: _OutputDetails | None = None
     server_tool_use: _ServerTools | None = None
     service_tier: str | None = None
@@ -69,8 +69,8 @@ class ApiUsage(Struct, gc=False):
 
 
 class Message(Struct, gc=False):
-    id: str | None = None
     model: str | None = None
+    id: str | None = None
     content: Content = None
     stop_reason: str | None = None
     stop_details: Trigger | None = None
@@ -86,24 +86,29 @@ def is_free_refusal(message: Message) -> bool:
     )
 
 
-def iteration_turns(turn: Turn, iterations: list[ApiUsage], content: Content) -> list[Turn]:
-    """The requests that the top-level usage leaves out: advisors, compactions, declined attempts.
+def refusal_categories(content: Content) -> list[str]:
+    """Why each model handed over to its fallback."""
+    blocks = content if isinstance(content, list) else []
+    triggers = [b.trigger for b in blocks if isinstance(b, Block) and b.type == "fallback"]
+    return [(isinstance(t, Trigger) and t.category) or "" for t in triggers]
 
-    Also gives `turn` the name of the fallback model, if one answered.
+
+def billed_turns(turn: Turn, usage: ApiUsage, refusals: list[str]) -> list[Turn]:
+    """Give `turn` its usage, and add the requests that the top-level counts leave out.
+
+    Those are advisors, compactions, and attempts that were declined before a fallback answered.
     """
+    turn.usage, turn.tier = usage.counts(), usage.tier()
+    if not (iterations := usage.iterations):
+        return [turn]
     asked = turn.model
     answered = next((step.model for step in iterations if step.type == "fallback_message"), None)
-    turn.model = answered or asked
-    blocks = content if isinstance(content, list) else []
-    refusals = (b.trigger for b in blocks if isinstance(b, Block) and b.type == "fallback")
-    turns = []
+    turns, categories = [replace(turn, model=answered or asked)], iter(refusals)
     for position, step in enumerate(iterations):
         if step.type not in _OWN_REQUEST:
             if not answered or step.model in (None, answered):
                 continue
-            refusal = next(refusals, None)
-            billed = isinstance(refusal, Trigger) and refusal.category in _BILLED_REFUSALS
-            if not step.output_tokens and not billed:
+            if next(categories, "") not in _BILLED_REFUSALS and not step.output_tokens:
                 continue
         model = step.model or asked
         turns.append(

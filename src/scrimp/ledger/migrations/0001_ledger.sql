@@ -66,8 +66,8 @@ CREATE TABLE observations (
     purpose TEXT NOT NULL,
     anonymous INTEGER NOT NULL,
     copied INTEGER NOT NULL,
-    entries BLOB NOT NULL,
-    exchange BLOB,
+    entries TEXT NOT NULL,
+    exchange TEXT NOT NULL,
     counted INTEGER NOT NULL,
     UNIQUE (key, source, thread)
 );
@@ -130,58 +130,41 @@ CREATE TABLE rollup (
     last_at INTEGER NOT NULL,
     PRIMARY KEY (quarter, session, model, payer, evidence)
 ) WITHOUT ROWID;
+-- The same rows in other orders, because sorting them costs twice as much as summing them.
+CREATE INDEX rollup_by_session ON rollup (session, quarter, turns, requests,
+    input, cache_write, cache_read, output, cost, unpriced, first_at, last_at);
+CREATE INDEX rollup_by_model ON rollup (model, quarter, turns, requests,
+    input, cache_write, cache_read, output, cost, unpriced, first_at, last_at);
+CREATE INDEX sessions_by_project ON sessions (project);
 
--- Inserting here adds a turn to the rollup, or with a sign of -1 takes it away.
-CREATE VIEW rollup_changes AS
-SELECT 0 AS sign, at, session, model, payer, evidence, requests,
-    input, cache_write, cache_read, output, cost
-FROM observations WHERE 0;
+-- Each session's rollup summed whole. `summary` is what queries.py would compute for it.
+CREATE TABLE session_rollup (
+    session INTEGER PRIMARY KEY,
+    first_quarter INTEGER NOT NULL,
+    last_quarter INTEGER NOT NULL,
+    summary TEXT NOT NULL
+);
 
-CREATE TRIGGER rollup_apply INSTEAD OF INSERT ON rollup_changes WHEN new.sign BEGIN
-    INSERT INTO rollup VALUES (
-        new.at / 900000, new.session, new.model, new.payer, new.evidence,
-        new.sign, new.sign * new.requests, new.sign * new.input, new.sign * new.cache_write,
-        new.sign * new.cache_read, new.sign * new.output, new.sign * coalesce(new.cost, 0),
-        new.sign * (new.cost IS NULL), new.at, new.at
-    ) ON CONFLICT DO UPDATE SET
-        turns = turns + excluded.turns,
-        requests = requests + excluded.requests,
-        input = input + excluded.input,
-        cache_write = cache_write + excluded.cache_write,
-        cache_read = cache_read + excluded.cache_read,
-        output = output + excluded.output,
-        cost = cost + excluded.cost,
-        unpriced = unpriced + excluded.unpriced,
-        first_at = min(first_at, excluded.first_at),
-        last_at = max(last_at, excluded.last_at);
-END;
+-- Quarters of a session whose rollup must be summed again. Empty outside a transaction.
+CREATE TABLE stale (quarter INTEGER, session INTEGER, PRIMARY KEY (session, quarter)) WITHOUT ROWID;
 
-CREATE TRIGGER rollup_prune AFTER UPDATE ON rollup WHEN new.turns = 0 BEGIN
-    DELETE FROM rollup WHERE (quarter, session, model, payer, evidence)
-        = (new.quarter, new.session, new.model, new.payer, new.evidence);
-END;
-
-CREATE TRIGGER observation_added AFTER INSERT ON observations BEGIN
-    INSERT INTO rollup_changes VALUES (
-        new.counted, new.at, new.session, new.model, new.payer, new.evidence, new.requests,
-        new.input, new.cache_write, new.cache_read, new.output, new.cost
-    );
+CREATE TRIGGER session_refreshed AFTER DELETE ON stale
+WHEN NOT EXISTS (SELECT 1 FROM stale WHERE session = old.session) BEGIN
+    DELETE FROM session_rollup WHERE session = old.session;
+    INSERT INTO session_rollup
+    SELECT session, min(quarter), max(quarter), json_array(
+        json_array(sum(turns), sum(requests), sum(input), sum(cache_write), sum(cache_read),
+            sum(output), sum(cost), sum(unpriced), min(first_at), max(last_at)),
+        json_array(group_concat(DISTINCT model), group_concat(DISTINCT model) FILTER (WHERE unpriced),
+            group_concat(DISTINCT payer), group_concat(DISTINCT evidence))
+    ) FROM rollup WHERE session = old.session GROUP BY session;
 END;
 
 CREATE TRIGGER observation_changed AFTER UPDATE ON observations BEGIN
-    INSERT INTO rollup_changes VALUES (
-        -old.counted, old.at, old.session, old.model, old.payer, old.evidence, old.requests,
-        old.input, old.cache_write, old.cache_read, old.output, old.cost
-    );
-    INSERT INTO rollup_changes VALUES (
-        new.counted, new.at, new.session, new.model, new.payer, new.evidence, new.requests,
-        new.input, new.cache_write, new.cache_read, new.output, new.cost
-    );
+    INSERT INTO stale VALUES (old.at / 900000, old.session), (new.at / 900000, new.session)
+    ON CONFLICT DO NOTHING;
 END;
 
 CREATE TRIGGER observation_removed AFTER DELETE ON observations BEGIN
-    INSERT INTO rollup_changes VALUES (
-        -old.counted, old.at, old.session, old.model, old.payer, old.evidence, old.requests,
-        old.input, old.cache_write, old.cache_read, old.output, old.cost
-    );
+    INSERT INTO stale VALUES (old.at / 900000, old.session) ON CONFLICT DO NOTHING;
 END;

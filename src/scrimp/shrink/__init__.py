@@ -1,0 +1,1 @@
+"""Text in, shorter or safer text out, with no I/O."""
