@@ -1,6 +1,8 @@
 """The questions that every report, page and hook asks of the ledger."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
 from typing import Literal
 
 import msgspec
@@ -13,8 +15,51 @@ QUARTER_MS = 900_000
 #: A stretch of time, from the first millisecond up to the second. Both are whole quarter-hours.
 Span = tuple[int, int]
 Dimension = Literal["agent", "session", "project", "model", "account", "billing", "evidence"]
+#: For each dimension, the values to keep.
+Filter = dict[Dimension, Sequence[str]]
 
 ALL_TIME: Span = (0, 2**40 * QUARTER_MS)
+
+
+class Spend(Struct, array_like=True, gc=False):
+    turns: int = 0  # records, including failed requests and remainders
+    requests: int = 0
+    input: int = 0
+    cache_write: int = 0
+    cache_read: int = 0
+    output: int = 0
+    cost: int = 0  # picodollars, of the turns that have a price
+    unpriced: int = 0
+    first_at: int = 0
+    last_at: int = 0
+
+    @property
+    def tokens(self) -> int:
+        return self.input + self.cache_write + self.cache_read + self.output
+
+    @property
+    def known_cost(self) -> int | None:
+        """None when nothing could be priced. A failed request, which is free, does not count."""
+        return (
+            self.cost if self.cost or not self.unpriced or self.unpriced < self.requests else None
+        )
+
+
+class Mix(Struct, frozen=True, gc=False, cache_hash=True):
+    """What a sum is made of, each in alphabetical order."""
+
+    models: tuple[str, ...] = ()
+    unpriced_models: tuple[str, ...] = ()
+    billing: tuple[str, ...] = ()
+    evidence: tuple[str, ...] = ()
+
+
+class Group(Struct, gc=False):
+    span: int  # the position of its span among those asked for
+    key: tuple[str, ...]
+    spend: Spend
+    mix: Mix
+
 
 _COLUMNS: dict[Dimension, str] = {
     "agent": "sessions.agent",
@@ -27,28 +72,25 @@ _COLUMNS: dict[Dimension, str] = {
 }
 _JOINS = {"sessions": "session", "models": "model", "payers": "payer"}
 
+# One JSON column crosses into Python several times faster than fourteen plain ones.
+_SUMMARY = f"""json_array(
+    json_array({"".join(f"sum({name}), " for name in Spend.__struct_fields__[:-2])}
+        min(first_at), max(last_at)),
+    json_array(group_concat(DISTINCT model), group_concat(DISTINCT model) FILTER (WHERE unpriced),
+        group_concat(DISTINCT payer), group_concat(DISTINCT evidence)))"""
+_Ids = tuple[str, str | None, str, str]
+_SUMMARIES = msgspec.json.Decoder(list[tuple[Spend, _Ids]])
 
-class Spend(Struct, gc=False):
-    turns: int = 0  # records, including failed requests and remainders
-    requests: int = 0
-    input: int = 0
-    cache_write: int = 0
-    cache_read: int = 0
-    output: int = 0
-    cost: int = 0  # picodollars, of the turns that have a price
-    unpriced: int = 0
-    first_at: int = 0
-    last_at: int = 0
-
-
-class Group(Struct, gc=False):
-    span: int  # the position of its span among those asked for
-    key: tuple[str, ...]
-    spend: Spend
+_IN_SPAN = "quarter >= ?1 AND quarter < ?2"
+_WHOLLY_IN_SPAN = "first_quarter >= ?1 AND last_quarter < ?2"
 
 
-#: For each dimension, the values to keep.
-Filter = dict[Dimension, Sequence[str]]
+@contextmanager
+def snapshot(db: Ledger) -> Iterator[None]:
+    """Every query inside sees the same ledger, whatever other processes write meanwhile."""
+    db.execute("BEGIN")
+    with db:
+        yield
 
 
 def spend(
@@ -58,26 +100,38 @@ def spend(
     only: Filter | None = None,
 ) -> list[Group]:
     """Sum the turns in each span, by these dimensions. Empty groups are left out."""
-    keys = [_COLUMNS[dimension] for dimension in by]
-    sums = "".join(f"sum({name}), " for name in Spend.__struct_fields__[:-2])
-    rows, values = _rows(by, only)
-    query = (
-        f"SELECT {', '.join([*keys, sums])} min(first_at), max(last_at) {rows}"
-        f" {'GROUP BY ' + ', '.join(keys) if keys else ''}"
-    )
+    only = only or {}
+    quarters = [(start // QUARTER_MS, end // QUARTER_MS) for start, end in spans]
+    values = _values(only)
+    if by:
+        query = _grouping(by, only, len(spans))
+        rows = [
+            row
+            for position, span in enumerate(quarters)
+            for row in db.execute(query, (*span, position, *values))
+        ]
+    else:
+        bounds = [msgspec.json.encode(quarters).decode(), *values]
+        rows = [row for row in db.execute(_summing(only), bounds) if row[-1]]
+    summaries = _SUMMARIES.decode(f"[{','.join([row[-1] for row in rows])}]")
+    mix = _mixer(db)
     return [
-        Group(position, row[: len(by)], Spend(*row[len(by) :]))
-        for position, span in enumerate(spans)
-        for row in db.execute(query, (*_quarters(span), *values))
-        if row[-1] is not None
+        Group(row[0], row[1:-1], sums, mix(ids))
+        for row, (sums, ids) in zip(rows, summaries, strict=True)
     ]
 
 
-def active_quarters(db: Ledger, span: Span = ALL_TIME, only: Filter | None = None) -> list[int]:
-    """The start of every quarter-hour that has a turn, in order."""
-    rows, values = _rows((), only)
-    query = f"SELECT DISTINCT quarter {rows} ORDER BY quarter"
-    return [quarter * QUARTER_MS for (quarter,) in db.execute(query, (*_quarters(span), *values))]
+def active_spans(
+    db: Ledger, around: Callable[[int], Span], within: Span = ALL_TIME, only: Filter | None = None
+) -> Iterator[Span]:
+    """The span `around` the first turn's quarter-hour, then that around the next turn after it."""
+    only = only or {}
+    query = f"SELECT quarter {_rows('rollup', (), only)} ORDER BY quarter LIMIT 1"
+    (start, end), values = within, _values(only)
+    while row := db.execute(query, (start // QUARTER_MS, end // QUARTER_MS, *values)).fetchone():
+        span = around(row[0] * QUARTER_MS)
+        yield span
+        start = span[1]
 
 
 def extent(db: Ledger) -> Span | None:
@@ -88,19 +142,70 @@ def extent(db: Ledger) -> Span | None:
 
 
 def values_of(db: Ledger, dimension: Dimension) -> list[str]:
-    column = _COLUMNS[dimension]
-    query = f"SELECT DISTINCT {column} FROM {column.partition('.')[0]} ORDER BY 1"
+    query = f"SELECT DISTINCT {_COLUMNS[dimension]} FROM {_table(dimension)} ORDER BY 1"
     return [value for (value,) in db.execute(query)]
 
 
-def _quarters(span: Span) -> Span:
-    return span[0] // QUARTER_MS, span[1] // QUARTER_MS
+def _table(dimension: Dimension) -> str:
+    return _COLUMNS[dimension].partition(".")[0]
 
 
-def _rows(by: Sequence[Dimension], only: Filter | None) -> tuple[str, list[str]]:
-    only = only or {}
-    tables = {_COLUMNS[dimension].partition(".")[0] for dimension in (*by, *only)}
-    joins = [f"CROSS JOIN {t} ON {t}.id = rollup.{c}" for t, c in _JOINS.items() if t in tables]
-    tests = [f"AND {_COLUMNS[d]} IN (SELECT value FROM json_each(?))" for d in only]
-    rows = f"FROM rollup {' '.join(joins)} WHERE quarter >= ? AND quarter < ? {' '.join(tests)}"
-    return rows, [msgspec.json.encode(list(values)).decode() for values in only.values()]
+def _values(only: Filter) -> list[str]:
+    return [value for values in only.values() for value in values]
+
+
+def _tests(only: Filter) -> str:
+    return "".join(f" AND {_COLUMNS[d]} IN ({', '.join('?' * len(v))})" for d, v in only.items())
+
+
+def _summing(only: Filter) -> str:
+    """One statement for all the spans, of which there may be thousands."""
+    rows = _rows("rollup", (), only, "quarter >= first AND quarter < last")
+    return f"""
+        WITH spans (position, first, last) AS (
+            SELECT key, json_extract(value, '$[0]'), json_extract(value, '$[1]') FROM json_each(?)
+        )
+        SELECT position, (SELECT iif(count(*), {_SUMMARY}, NULL) {rows}) FROM spans"""
+
+
+def _grouping(by: Sequence[Dimension], only: Filter, spans: int) -> str:
+    """Starts from the table that is grouped by, where an index then spares SQLite a sort."""
+    keys = ", ".join(_COLUMNS[dimension] for dimension in by)
+    tables = {_table(dimension) for dimension in (*by, *only)}
+    if tables == {"sessions"} and {"agent", "session"} <= {*by} and spans == 1:
+        return f"""
+            SELECT ?3, {keys}, iif({_WHOLLY_IN_SPAN}, summary, (
+                SELECT {_SUMMARY} FROM rollup WHERE session = sessions.id AND {_IN_SPAN}
+            ))
+            FROM session_rollup CROSS JOIN sessions ON sessions.id = session_rollup.session
+            WHERE last_quarter >= ?1 AND first_quarter < ?2 AND ({_WHOLLY_IN_SPAN}
+                OR EXISTS (SELECT 1 FROM rollup WHERE session = sessions.id AND {_IN_SPAN}))
+            {_tests(only)}"""
+    first = _table(by[0])
+    if not (first == "models" or (first == "sessions" and spans == 1)):
+        first = "rollup"
+    return f"SELECT ?3, {keys}, {_SUMMARY} {_rows(first, by, only)} GROUP BY {keys}"
+
+
+def _rows(first: str, by: Sequence[Dimension], only: Filter, when: str = _IN_SPAN) -> str:
+    needed = {_table(dimension) for dimension in (*by, *only)}
+    joined = [table for table in _JOINS if table in needed]
+    tables = " CROSS JOIN ".join(dict.fromkeys([first, "rollup", *joined]))
+    links = "".join(f" AND {table}.id = rollup.{_JOINS[table]}" for table in joined)
+    return f"FROM {tables} WHERE {when}{links}{_tests(only)}"
+
+
+def _mixer(db: Ledger) -> Callable[[_Ids], Mix]:
+    models = dict(db.execute("SELECT CAST(id AS TEXT), name FROM models"))
+    billing = dict(db.execute("SELECT CAST(id AS TEXT), billing FROM payers"))
+
+    def named(ids: str | None, names: dict[str, str]) -> tuple[str, ...]:
+        return tuple(sorted({names[each] for each in ids.split(",")})) if ids else ()
+
+    @cache
+    def mix(ids: _Ids) -> Mix:
+        used, unpriced, payers, evidence = ids
+        kinds = tuple(sorted(evidence.split(",")))
+        return Mix(named(used, models), named(unpriced, models), named(payers, billing), kinds)
+
+    return mix

@@ -1,0 +1,117 @@
+"""Opens the history that a command reports on: the ledger brought up to date, or the demo."""
+
+import os
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import click
+from msgspec import Struct
+
+from scrimp.cli.output import warn
+from scrimp.config.settings import Settings, load_settings
+from scrimp.core.formats import plural, printable
+from scrimp.ledger import queries
+from scrimp.ledger.database import Ledger, open_ledger
+from scrimp.logs.agents import Agent, select_agents
+from scrimp.logs.indexer import index
+from scrimp.reports.calendar import Calendar, find_zone
+from scrimp.reports.names import find_project
+
+MAX_WORKERS = 8
+MAX_PROBLEMS_NAMED = 5
+_PROGRESS_AFTER_S = 0.4
+_PROGRESS_EVERY_S = 0.1
+
+
+class History(Struct):
+    db: Ledger
+    calendar: Calendar
+    now: int
+    only: queries.Filter  # the agents and project that were asked for
+    demo: bool
+    folders: list[str]  # where logs were looked for
+
+    def why_empty(self) -> list[str]:
+        """What to say when a report has no rows."""
+        if any(queries.active_spans(self.db, lambda _: queries.ALL_TIME, only=self._agents())):
+            return ["No usage matches. Widen the dates, or drop a filter."]
+        looked = [f"  {printable(folder)}" for folder in self.folders]
+        return [
+            "No usage found yet." + " scrimp looked for agents' logs in:" * bool(looked),
+            *looked,
+            "",
+            "Start an agent with `scrimp run claude`, or see sample data with `scrimp --demo`.",
+        ]
+
+    def _agents(self) -> queries.Filter:
+        return {"agent": self.only["agent"]} if "agent" in self.only else {}
+
+
+@contextmanager
+def open_history(
+    sources: Sequence[str] | None = None,
+    timezone: str | None = None,
+    project: str | None = None,
+    demo: bool = False,
+) -> Iterator[History]:
+    """The block reads one snapshot of the ledger, and must not write to it."""
+    settings = load_settings()
+    calendar = Calendar(find_zone(timezone or settings.timezone))
+    sources = settings.sources if sources is None else sources
+    agents = select_agents(sources)
+    only: queries.Filter = {"agent": [agent.id for agent in agents]} if sources else {}
+    if demo:
+        from scrimp.reports.demo import demo_path, fill_demo
+    with open_ledger(demo_path() if demo else None) as db:
+        folders = [] if demo else _index(db, settings, agents)
+        now = int(time.time() * 1000)
+        if demo:
+            fill_demo(db, calendar, now)
+        with queries.snapshot(db):
+            if project:
+                only["project"] = _project(db, project)
+            yield History(db, calendar, now, only, demo, folders)
+
+
+def usable_cores() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    return min(MAX_WORKERS, len(affinity(0)) if affinity else os.cpu_count() or 1)
+
+
+def _project(db: Ledger, name: str) -> list[str]:
+    found = find_project(queries.values_of(db, "project"), name)
+    if found is None:
+        warn(f"No project is named {name!r}. `scrimp report project` lists them.")
+    return [] if found is None else [found]
+
+
+def _index(db: Ledger, settings: Settings, agents: list[Agent]) -> list[str]:
+    progress = _Progress()
+    try:
+        watched = sys.stderr.isatty()
+        indexed = index(db, settings, agents, progress.show if watched else None, usable_cores())
+    finally:
+        progress.clear()
+    problems = sorted(indexed.problems.items())
+    for path, problem in problems[:MAX_PROBLEMS_NAMED]:
+        warn(f"{path}: {problem}")
+    if more := len(problems[MAX_PROBLEMS_NAMED:]):
+        warn(f"{plural(more, 'more file')} could not be read in full.")
+    return indexed.folders
+
+
+class _Progress:
+    def __init__(self) -> None:
+        self._due, self._line = time.monotonic() + _PROGRESS_AFTER_S, ""
+
+    def show(self, done: int, total: int) -> None:
+        if time.monotonic() >= self._due:
+            self._due = time.monotonic() + _PROGRESS_EVERY_S
+            self._line = f"Reading logs: {done * 100 // max(total, 1)}% of {total / 1e6:,.0f} MB"
+            click.echo(f"\r{self._line}", nl=False, err=True)
+
+    def clear(self) -> None:
+        if self._line:
+            click.echo(f"\r{' ' * len(self._line)}\r", nl=False, err=True)

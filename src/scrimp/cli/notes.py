@@ -1,0 +1,53 @@
+"""What a screen of dollars must say about them."""
+
+import textwrap
+
+import click
+
+from scrimp.core.formats import money, plural, printable
+from scrimp.reports.names import UNKNOWN
+from scrimp.reports.usage import Row
+from scrimp.system.folders import config_file
+
+DEMO = "Sample data: generated for the demo, not your usage."
+_MAX_MODELS_NAMED = 5
+
+
+def cost(row: Row) -> str:
+    return money(row.spend.known_cost, row.spend.unpriced > 0)
+
+
+def cost_title(total: Row) -> str:
+    return "API-equiv." if total.mix.billing == ("subscription",) else "Cost"
+
+
+def heading(title: str, demo: bool) -> list[str]:
+    return [click.style(title, bold=True), *[click.style(DEMO, fg="yellow")] * demo]
+
+
+def unpriced_note(total: Row) -> str:
+    models = [printable(model) or UNKNOWN for model in total.mix.unpriced_models]
+    if more := len(models[_MAX_MODELS_NAMED:]):
+        models[_MAX_MODELS_NAMED:] = [f"{more} more"]
+    return (
+        f"The cost leaves out {plural(total.spend.unpriced, 'request')} with no known price"
+        f" ({', '.join(models)}). Add a rate under [[prices]] in {printable(str(config_file()))}"
+    )
+
+
+def footnotes(total: Row, width: int) -> list[str]:
+    def wrapped(text: str) -> list[str]:
+        return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
+
+    billing = total.mix.billing
+    basis = f"Evidence: {', '.join(total.mix.evidence)}."
+    if billing == ("subscription",):
+        basis += " Subscription dollars are API-equivalent, not a bill."
+    elif "subscription" in billing:
+        basis += " Includes subscription use, whose dollars are API-equivalent."
+    elif "" in billing:
+        basis += " On a subscription, dollars are API-equivalent."
+    lines = [click.style(line, dim=True) for line in wrapped(basis)]
+    if total.spend.unpriced:
+        lines += [click.style(line, fg="yellow") for line in wrapped(unpriced_note(total))]
+    return lines

@@ -1,0 +1,42 @@
+"""The flags that every command over history shares."""
+
+import re
+from contextlib import suppress
+from datetime import date
+
+import click
+
+
+class Day(click.ParamType[date]):
+    name = "date"
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> date:
+        with suppress(ValueError):
+            if re.fullmatch(r"\d{8}|\d{4}-\d\d-\d\d", text := value.strip()):
+                return date.fromisoformat(text)
+        raise click.BadParameter(f"{value!r} is not a date in the form YYYY-MM-DD or YYYYMMDD")
+
+
+def _names(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> list[str] | None:
+    return ",".join(given).replace(",", " ").split() or None
+
+
+since = click.option("-s", "--since", type=Day(), help="The first day: YYYY-MM-DD or YYYYMMDD.")
+until = click.option("-u", "--until", type=Day(), help="The last day, which is included.")
+timezone = click.option(
+    "-z", "--timezone", metavar="ZONE", help="The zone that days are cut in, such as Asia/Tokyo."
+)
+project = click.option("-p", "--project", metavar="NAME", help="One project, by name or path.")
+source = click.option(
+    "--source",
+    "sources",
+    metavar="AGENT",
+    multiple=True,
+    callback=_names,
+    help="Read and report only these agents. Repeat it, or use commas.",
+)
+demo = click.option("--demo", is_flag=True, help="Show generated sample history instead of yours.")
+as_json = click.option("-j", "--json", "as_json", is_flag=True, help="Print JSON.")
+offline = click.option(
+    "-O", "--offline", is_flag=True, expose_value=False, help="Accepted; prices are always offline."
+)

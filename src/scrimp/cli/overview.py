@@ -1,0 +1,138 @@
+"""`scrimp`, with no command."""
+
+from itertools import zip_longest
+
+import click
+
+from scrimp.cli import notes, options
+from scrimp.cli.history import History, open_history
+from scrimp.cli.output import print_json, print_lines, screen_width
+from scrimp.cli.table import fit, text_width
+from scrimp.core.formats import plural, printable, short_count
+from scrimp.ledger.queries import values_of
+from scrimp.reports.names import UNKNOWN, project_names
+from scrimp.reports.overview import TREND_DAYS, Overview, overview
+from scrimp.reports.records import Record, figures
+from scrimp.reports.usage import Row
+
+_BARS = " ▁▂▃▄▅▆▇█"
+_CHART_LINES = 4
+_MAX_WIDTH = 110
+_SIDE_BY_SIDE_FROM = 72
+_GUTTER = 6
+
+
+@click.command("overview", short_help="Today, this month, the trend, and top projects and models.")
+@options.timezone
+@options.project
+@options.source
+@options.as_json
+@options.demo
+@options.offline
+def command(
+    timezone: str | None, project: str | None, sources: list[str] | None, as_json: bool, demo: bool
+) -> None:
+    """Shows today, this month, the last 30 days, and the costliest projects and models."""
+    with open_history(sources, timezone, project, demo) as history:
+        found = overview(history.db, history.calendar, history.now, history.only)
+        if as_json:
+            print_json(_record(found) | {"demo": demo})
+        else:
+            print_lines(_screen(found, history) if found.models else history.why_empty())
+
+
+def _record(found: Overview) -> Record:
+    return {
+        "today": figures(found.today),
+        "month": figures(found.month),
+        "last_30_days": figures(found.recent),
+        "all_time": figures(found.all_time),
+        "trend": [{"period": day, **figures(row)} for day, row in found.trend.items()],
+        "ranked_over": "last_30_days" if found.ranked_recent else "all_time",
+        "projects": [{"project": row.key[0], **figures(row)} for row in found.projects],
+        "models": [{"model": row.key[0], **figures(row)} for row in found.models],
+    }
+
+
+def _screen(found: Overview, history: History) -> list[str]:
+    width = min(screen_width(), _MAX_WIDTH)
+    equivalent = found.all_time.mix.billing == ("subscription",)
+    title = "What your agents cost" + " (API-equivalent)" * equivalent
+    return [
+        *notes.heading(title, history.demo),
+        "",
+        *_totals(found),
+        "",
+        *([*_chart(found, width), ""] if found.recent.spend.cost else []),
+        *_rankings(found, project_names(values_of(history.db, "project")), width),
+        "",
+        *notes.footnotes(found.all_time, width),
+    ]
+
+
+def _totals(found: Overview) -> list[str]:
+    rows = {
+        "Today": found.today,
+        "This month": found.month,
+        f"Last {TREND_DAYS} days": found.recent,
+        "All time": found.all_time,
+    }
+    widest = max(len(notes.cost(row)) for row in rows.values())
+    return [
+        f"{name:<14}{click.style(notes.cost(row).rjust(widest), fg='green', bold=True)}"
+        f"  {short_count(row.spend.tokens):>6} tokens in {plural(row.spend.requests, 'request')}"
+        for name, row in rows.items()
+    ]
+
+
+def _chart(found: Overview, width: int) -> list[str]:
+    peak = max(found.trend.values(), key=lambda row: row.spend.cost)
+    label, steps = f"{notes.cost(peak)} a day", len(_BARS) - 1
+    day_width = max(1, (width - len(label) - 1) // TREND_DAYS)
+    # Rounded up, so that any spend shows.
+    heights = [
+        -(-row.spend.cost * _CHART_LINES * steps // peak.spend.cost) for row in found.trend.values()
+    ]
+    lines: list[str] = []
+    for floor in range((_CHART_LINES - 1) * steps, -1, -steps):
+        bars = (_BARS[min(max(height - floor, 0), steps)] for height in heights)
+        line = "".join((bar * max(1, day_width - 1)).ljust(day_width) for bar in bars)
+        lines.append(click.style(line if not lines else line.rstrip(), fg="cyan"))
+    lines[0] += click.style(f" {label}", dim=True)
+    first = next(iter(found.trend))
+    axis = f"{first:%b} {first.day}".ljust((TREND_DAYS - 1) * day_width - 4) + "today"
+    return [*lines, click.style(axis, dim=True)]
+
+
+def _rankings(found: Overview, projects: dict[str, str], width: int) -> list[str]:
+    beside = width >= _SIDE_BY_SIDE_FROM
+    each = (width - _GUTTER) // 2 if beside else width
+    whole = found.recent if found.ranked_recent else found.all_time
+    period = f"last {TREND_DAYS} days" if found.ranked_recent else "all time"
+    by_project = [(projects[row.key[0]], row) for row in found.projects]
+    by_model = [(row.key[0] or UNKNOWN, row) for row in found.models]
+    left = _ranking(f"Top projects, {period}", by_project, whole, each)
+    indent = max(map(_visible, left)) + _GUTTER if beside else 0
+    right = _ranking(f"Top models, {period}", by_model, whole, width - indent)
+    if not beside:
+        return [*left, "", *right]
+    pairs = zip_longest(left, right, fillvalue="")
+    return [(a + " " * (indent - _visible(a)) + b).rstrip() for a, b in pairs]
+
+
+def _ranking(title: str, rows: list[tuple[str, Row]], whole: Row, width: int) -> list[str]:
+    cost_width = max(len(notes.cost(row)) for _, row in rows)
+    longest = max(text_width(printable(name)) for name, _ in rows)
+    name_width = min(longest, max(8, width - cost_width - 7))
+    lines = [click.style(title, bold=True)]
+    for name, row in rows:
+        share = f"{row.spend.cost / whole.spend.cost:.0%}" if row.spend.cost else ""
+        lines.append(
+            f"{fit(printable(name), name_width)}  {notes.cost(row):>{cost_width}}{share:>5}"
+        )
+    return lines
+
+
+def _visible(line: str) -> int:
+    # Only cut or foreign names need measuring, and measuring loads rich.
+    return text_width(click.unstyle(line).replace("…", "."))

@@ -1,0 +1,132 @@
+"""`scrimp report`"""
+
+from datetime import date
+from typing import Any, get_args
+
+import click
+from msgspec.structs import replace
+
+from scrimp.cli import notes, options
+from scrimp.cli.history import History, open_history
+from scrimp.cli.output import print_csv, print_json, print_lines, screen_width, warn
+from scrimp.ledger.queries import values_of
+from scrimp.reports.calendar import WEEKDAYS
+from scrimp.reports.names import project_names
+from scrimp.reports.records import figures, flat_records, records
+from scrimp.reports.usage import Kind, Question, Report, report
+
+MAX_LAST = 10_000
+
+_TITLES = {
+    "daily": "Spend by day",
+    "weekly": "Spend by week",
+    "monthly": "Spend by month",
+    "blocks": "Spend by five-hour block",
+}
+
+
+@click.command("report", short_help="Spend by day, week, month, session, project, model or block.")
+@click.argument("kind", type=click.Choice(get_args(Kind)), required=False, metavar="[KIND]")
+@options.since
+@options.until
+@click.option(
+    "--last",
+    type=click.IntRange(1, MAX_LAST),
+    metavar="N",
+    help="The last N weeks or months in those reports, and days in the others. 1 is the current.",
+)
+@options.timezone
+@click.option(
+    "-w",
+    "--start-of-week",
+    type=click.Choice(WEEKDAYS, case_sensitive=False),
+    default="monday",
+    metavar="DAY",
+    help="The day that weeks start on. The default is monday.",
+)
+@options.project
+@options.source
+@click.option("-i", "--instances", is_flag=True, help="Give each project its own rows.")
+@click.option("-b", "--breakdown", is_flag=True, help="Show each row's share by model.")
+@click.option(
+    "-o",
+    "--order",
+    type=click.Choice(["asc", "desc"], case_sensitive=False),
+    help="By time or cost. The default is oldest or costliest first.",
+)
+@click.option("-a", "--active", is_flag=True, help="Only open blocks, with their projections.")
+@click.option("--compact", is_flag=True, help="Leave out the kinds of token, and the models.")
+@options.as_json
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
+@options.demo
+@options.offline
+def command(
+    kind: Kind | None,
+    since: date | None,
+    until: date | None,
+    last: int | None,
+    start_of_week: str,
+    compact: bool,
+    as_json: bool,
+    as_csv: bool,
+    **flags: Any,
+) -> None:
+    """Shows what your agents have used and cost.
+
+    KIND is daily (the default), weekly, monthly, session, project, model or blocks.
+    """
+    kind = kind or ("blocks" if flags["active"] else "daily")
+    for wrong, message in (
+        (as_json and as_csv, "Choose one of --json and --csv"),
+        (last and (since or until), "Choose either --last, or --since and --until"),
+        (since and until and since > until, f"--since {since} is after --until {until}"),
+        (flags["active"] and kind != "blocks", "--active is only for the blocks report"),
+    ):
+        if wrong:
+            raise click.UsageError(message)
+
+    scope = {name: flags.pop(name) for name in ("sources", "timezone", "project", "demo")}
+    with open_history(**scope) as history:
+        calendar = replace(history.calendar, first_weekday=WEEKDAYS.index(start_of_week))
+        if last:
+            period = kind if kind in ("weekly", "monthly") else "daily"
+            since = calendar.first_day(period, calendar.day(history.now), 1 - last)
+        span = calendar.span(since, until)
+        found = report(
+            history.db, Question(kind, calendar, history.now, span, history.only, **flags)
+        )
+        if as_json:
+            print_json(
+                {"rows": records(found), "totals": figures(found.total), "demo": history.demo}
+            )
+        elif as_csv:
+            _print_csv(found, history.demo)
+        else:
+            print_lines(_screen(found, history, compact))
+
+
+def _print_csv(found: Report, demo: bool) -> None:
+    print_csv(*flat_records(found))
+    if demo:
+        warn(notes.DEMO)
+    if found.total.spend.unpriced:
+        warn(notes.unpriced_note(found.total))
+
+
+def _screen(found: Report, history: History, compact: bool) -> list[str]:
+    from scrimp.cli.report_table import outlook, report_table
+
+    question, width = found.question, screen_width()
+    if not found.rows:
+        return ["No block is active."] if question.active else history.why_empty()
+    projects = project_names(values_of(history.db, "project") if "project" in found.by else [])
+    title = _TITLES.get(question.kind, f"Spend by {question.kind}")
+    zone = f" ({question.calendar.zone})" if question.calendar.zone else ""
+    return [
+        *notes.heading(title + zone, history.demo),
+        "",
+        *report_table(found, projects, width, compact),
+        *(outlook(found, projects) if question.kind == "blocks" else []),
+        "",
+        *notes.footnotes(found.total, width),
+    ]

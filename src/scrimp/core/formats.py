@@ -1,0 +1,46 @@
+"""Numbers and names as people read them. The status line imports this, so it imports nothing."""
+
+_CENT = 10**10  # in picodollars
+_UNITS = ((10**3, "K"), (10**6, "M"), (10**9, "B"), (10**12, "T"))
+_WIDE_SPACES = "\u00a0\u202f\u3000"
+
+
+def money(picodollars: int | None, partial: bool = False) -> str:
+    """None is unknown, which is not free. A `partial` sum leaves out something unpriced."""
+    if picodollars is None:
+        return "unpriced"
+    if picodollars < 0:
+        return f"-{money(-picodollars)}"
+    cents = (picodollars + _CENT // 2) // _CENT
+    if partial:
+        return f">${cents / 100:,.2f}"
+    return f"${cents / 100:,.2f}" if cents or not picodollars else "<$0.01"
+
+
+def short_count(number: int) -> str:
+    """At most five characters: 999, 1.2K, 45.6M, 789M."""
+    if number < 1000:
+        return str(number)
+    for size, unit in _UNITS:
+        scaled = number / size
+        if scaled < 99.95:
+            return f"{scaled:.1f}{unit}"
+        if scaled < 999.5:
+            break
+    return f"{scaled:.0f}{unit}"
+
+
+def plural(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def duration(milliseconds: int) -> str:
+    hours, minutes = divmod(milliseconds // 60_000, 60)
+    return f"{hours}h {minutes:02}m" if hours else f"{minutes}m"
+
+
+def printable(text: str) -> str:
+    """Spells out whatever a terminal would obey rather than show, line breaks included."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() or c in _WIDE_SPACES else ascii(c)[1:-1] for c in text)

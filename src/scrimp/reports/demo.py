@@ -1,0 +1,36 @@
+"""Keeps generated sample history in a ledger of its own."""
+
+from datetime import timedelta
+from pathlib import Path
+
+from scrimp.core.turn import Findings
+from scrimp.ledger.database import Ledger, transaction
+from scrimp.pricing.catalogue import Catalogue
+from scrimp.reports.blocks import HOUR_MS
+from scrimp.reports.calendar import Calendar
+from scrimp.system.folders import data_folder
+
+DAYS = 120
+
+
+def demo_path() -> Path:
+    return data_folder() / "demo.db"
+
+
+def fill_demo(db: Ledger, calendar: Calendar, now: int) -> None:
+    """Replace the history, unless it was made within the hour, so that it always ends today."""
+    today, catalogue = calendar.day(now), Catalogue()
+    stamp = f"{now // HOUR_MS} {calendar.midnight(today)} {catalogue.edition}"
+    if db.execute("SELECT 1 FROM meta WHERE name = 'demo' AND value = ?", (stamp,)).fetchone():
+        return
+    from scrimp.ledger.writer import record
+    from scrimp.reports.sample import current_work, day_of_work
+
+    days = [today - timedelta(back) for back in reversed(range(DAYS))]
+    turns = [turn for day in days for turn in day_of_work(day, calendar.midnight(day))]
+    turns = [turn for turn in turns if turn.at < now] + current_work(today, now)
+    with transaction(db):
+        for table in ("observations", "threads", "sessions", "cards"):
+            db.execute(f"DELETE FROM {table}")
+        record(db, Findings(turns), catalogue)
+        db.execute("INSERT OR REPLACE INTO meta VALUES ('demo', ?)", (stamp,))

@@ -1,0 +1,57 @@
+"""Short names for projects and sessions, which still tell them apart."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable
+
+from scrimp.core.errors import ScrimpError
+from scrimp.core.formats import printable
+
+NO_PROJECT = "(no project)"
+NO_SESSION = "(none)"
+UNKNOWN = "(unknown)"
+
+
+def project_names(projects: Iterable[str]) -> dict[str, str]:
+    """Each folder's base name, with as many of its parents as make it unique."""
+    parts = {project: _parts(project) for project in projects}
+    endings = Counter(tuple(each[-n:]) for each in parts.values() for n in range(1, len(each) + 1))
+    names = {"": NO_PROJECT}
+    for project, each in parts.items():
+        tails = (each[-n:] for n in range(1, len(each) + 1))
+        tail = next((tail for tail in tails if endings[tuple(tail)] == 1), None)
+        names.setdefault(project, "/".join(tail) if tail else project)
+    return names
+
+
+def find_project(projects: Collection[str], text: str) -> str | None:
+    """By its path, the end of its path, or the name of its folder among Claude Code's logs."""
+    if text in projects:
+        return text
+    wanted, folded = _parts(text), _parts(text.casefold())
+    path = os.path.abspath(os.path.expanduser(text))
+    for found in (
+        [p for p in projects if _parts(p)[-len(wanted) :] == wanted],
+        [p for p in projects if p == path],
+        [p for p in projects if _parts(p.casefold())[-len(folded) :] == folded],
+        [p for p in projects if re.sub(r"[^A-Za-z0-9]", "-", p) == text],
+    ):
+        if len(found) > 1:
+            names = project_names(projects)
+            choices = ", ".join(printable(names[project]) for project in found[:10])
+            raise ScrimpError(f"{len(found)} projects are named {text!r}. Choose from {choices}.")
+        if found:
+            return found[0]
+    return None
+
+
+def session_names(sessions: list[str]) -> list[str]:
+    """Cut where a UUID's groups end, unless two would then be alike."""
+    count = len(set(sessions))
+    length = next((n for n in (8, 13, 18) if len({s[:n] for s in sessions}) == count), None)
+    return [session[:length] or NO_SESSION for session in sessions]
+
+
+def _parts(path: str) -> list[str]:
+    return [part for part in path.replace("\\", "/").split("/") if part]
