@@ -21,6 +21,13 @@ class Settings(Prices, forbid_unknown_fields=True, frozen=True):
     timezone: str = ""  # empty is the machine's
     port: Annotated[int, Meta(ge=0, le=65535)] = 4000
     upstreams: dict[str, str] = {}
+    redact: list[str] = []  # RE2 patterns of the user's own secrets
+
+    def __post_init__(self) -> None:
+        if self.redact:
+            from scrimp.shrink.secret_rules import user_rules
+
+            user_rules(self.redact)
 
     def catalogue(self) -> Catalogue:
         return Catalogue(Prices(self.prices, self.aliases))
@@ -54,6 +61,8 @@ def _from_variables(environ: Mapping[str, str]) -> dict[str, Any]:
         if name not in _TABLES and (text := environ.get(f"SCRIMP_{name.upper()}")):
             words = [word.strip() for word in text.split(",") if word.strip()]
             values[name] = words if name in _LISTS else text
+            if name == "redact":  # a pattern may hold commas
+                values[name] = [line for line in text.splitlines() if line]
     return values
 
 

@@ -1,17 +1,143 @@
-"""Replace secrets in text with a placeholder that names their kind."""
+"""Replaces each secret in text with a placeholder that names its kind."""
 
-from collections.abc import Sequence
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
 
-_KEYS = r"\b(?:sk-|gh[pousr]_|AIza|AKIA)[\w-]{16,}"
+from scrimp.shrink.private_keys import PrivateKeys
+from scrimp.shrink.secret_rules import Finding, Rule, built_in_rules_matching, user_rules
+
+BLOCK = 16 << 10  # small, because a rule that matches anywhere in a block rereads all of it
+WINDOW = 256 << 10  # a longer line is read in windows that overlap
+OVERLAP = 16 << 10  # so this is the longest secret that is sure to be found whole in such a line
+
+_COLOUR = re.compile(rb"\x1b\[[0-9;:]*+[mK]")
+_PLACEHOLDER = re.compile(rb"\[redacted:[a-z-]{1,24}\]")
 
 
 class Redactor:
+    """Holds no state, so one serves any number of threads and streams."""
+
     def __init__(self, patterns: Sequence[str] = ()) -> None:
-        self._patterns = (_KEYS, *patterns)
+        self._rules = user_rules(patterns)
 
     def text(self, text: str) -> str:
-        import re2
+        return self.data(text.encode(errors="replace")).decode(errors="replace")
 
-        for pattern in self._patterns:
-            text = re2.sub(pattern, "[redacted:secret]", text)
-        return text
+    def data(self, data: bytes) -> bytes:
+        stream = self.stream()
+        return stream.feed(data) + stream.close()
+
+    def find(self, data: bytes) -> list[Finding]:
+        """The byte ranges that `data` would replace, in order."""
+        found = []
+        offset = 0
+        for piece, kind in self.stream().pieces(data, last=True):
+            if kind:
+                found.append(Finding(offset, offset + len(piece), kind))
+            offset += len(piece)
+        return found
+
+    def kinds(self, data: bytes) -> list[str]:
+        """Each kind of secret present, once, in order of appearance."""
+        return list(dict.fromkeys(finding.kind for finding in self.find(data)))
+
+    def stream(self) -> "Stream":
+        return Stream(self._rules)
+
+
+class Stream:
+    """Gives back each line when it ends. How the input is split makes no difference."""
+
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self._rules = rules
+        self._keys = PrivateKeys()
+        self._held = bytearray()
+        self._given = 0  # held bytes that were given back already, and are kept as context
+
+    def feed(self, chunk: bytes) -> bytes:
+        return _redacted(self.pieces(chunk, last=False))
+
+    def close(self) -> bytes:
+        return _redacted(self.pieces(b"", last=True))
+
+    def pieces(self, chunk: bytes, last: bool) -> Iterator[tuple[bytes, str]]:
+        """The input that is now settled, each piece with its kind of secret or with none."""
+        held = self._held
+        for start in range(0, len(chunk), WINDOW):
+            part = chunk[start : start + WINDOW]
+            held += part
+            if len(held) >= WINDOW or b"\n" in part or b"\r" in part:
+                yield from self._drain()
+        if last and held:
+            yield from self._settle(len(held), len(held), len(held))
+
+    def _drain(self) -> Iterator[tuple[bytes, str]]:
+        while True:
+            if end := _lines_end(self._held, BLOCK) or _lines_end(self._held, WINDOW):
+                yield from self._settle(end, end, end)
+            elif len(self._held) >= WINDOW:
+                yield from self._settle(WINDOW, WINDOW - OVERLAP, WINDOW - 2 * OVERLAP)
+                self._keys = PrivateKeys()  # an open key is met again in the overlap
+            else:
+                return
+
+    def _settle(self, read: int, give: int, drop: int) -> Iterator[tuple[bytes, str]]:
+        block = bytes(self._held[:read])
+        position = self._given
+        for start, end, kind in self._find(block):
+            if start < give and end > position:
+                yield block[position:start], ""
+                yield block[max(start, position) : end], kind
+                position = end
+        yield block[position:give], ""
+        self._given = max(position, give) - drop
+        del self._held[:drop]
+
+    def _find(self, block: bytes) -> list[Finding]:
+        plain = _COLOUR.sub(b"", block) if b"\x1b" in block else block
+        lines = plain.replace(b"\r", b"\n")
+        if b"[redacted:" in lines:
+            lines = _PLACEHOLDER.sub(lambda match: bytes(len(match[0])), lines)
+        found = self._keys.find(lines)
+        for rule in (*built_in_rules_matching(lines), *self._rules):
+            found += rule.find(lines)
+        found = _merged(found)
+        return _among_colours(found, block) if found and len(plain) < len(block) else found
+
+
+def _lines_end(data: bytearray, limit: int) -> int:
+    return max(data.rfind(b"\n", 0, limit), data.rfind(b"\r", 0, limit)) + 1
+
+
+def _merged(found: list[Finding]) -> list[Finding]:
+    merged: list[Finding] = []
+    for finding in sorted(found, key=lambda finding: finding.start):
+        if merged and finding.start < merged[-1].end:
+            merged[-1] = merged[-1]._replace(end=max(merged[-1].end, finding.end))
+        else:
+            merged.append(finding)
+    return merged
+
+
+def _among_colours(found: list[Finding], block: bytes) -> list[Finding]:
+    """Turns offsets in the text without its colour codes into offsets in `block`."""
+    places = list(accumulate(map(len, _COLOUR.split(block)[:-1])))
+    shifts = [0, *accumulate(map(len, _COLOUR.findall(block)))]
+    return [
+        Finding(
+            start + shifts[bisect_right(places, start)],
+            end + shifts[bisect_left(places, end)],
+            kind,
+        )
+        for start, end, kind in found
+    ]
+
+
+def _redacted(pieces: Iterator[tuple[bytes, str]]) -> bytes:
+    # Colour codes from inside a secret follow its placeholder, so later text keeps its colour.
+    return b"".join(
+        b"[redacted:%s]%s" % (kind.encode(), b"".join(_COLOUR.findall(piece))) if kind else piece
+        for piece, kind in pieces
+    )

@@ -1,0 +1,72 @@
+"""Redaction speed on logs, source code and crafted input: python bench/redaction.py"""
+
+import random
+import sysconfig
+import time
+from pathlib import Path
+
+from scrimp.shrink.redaction import Redactor
+
+CHUNK = 64 << 10
+SIZE = 20_000_000
+CRAFTED = [
+    b"password=",
+    b'password="',
+    b"password=None ",
+    b"://a:",
+    b"eyJ",
+    b"curl a ",
+    b"mysql -pabc ",
+    b"sk-",
+    b"a\x1b[m",
+    b"-----BEGIN PRIVATE KEY----- a ",
+    b"[redacted:jwt]",
+]
+
+
+def logs(level=b"INFO"):
+    """Request lines, with a token in one of each thousand."""
+    chance = random.Random(0)
+    line = b"2026-01-01T10:00:00Z %s GET https://host/v1/items/%d?page=2 200 trace=%x tokens=%d%s\n"
+    rows = []
+    for number in range(SIZE // 100):
+        token = b"" if number % 1000 else b" ghp" + b"_%036x" % chance.getrandbits(144)
+        rows.append(line % (level, number, chance.getrandbits(64), number % 4096, token))
+    return b"".join(rows)
+
+
+def source():
+    files = sorted(Path(sysconfig.get_path("stdlib")).rglob("*.py"))
+    own = (path for path in files if "site-packages" not in path.parts)
+    return b"".join(path.read_bytes() for path in own)[:SIZE]
+
+
+def speed(data, runs=3):
+    """MB per second of processor time, in the best of `runs`, fed in chunks as from a pipe."""
+    times = []
+    for _ in range(runs):
+        stream = Redactor().stream()
+        started = time.process_time()
+        for start in range(0, len(data), CHUNK):
+            stream.feed(data[start : start + CHUNK])
+        stream.close()
+        times.append(time.process_time() - started)
+    return len(data) / 1e6 / min(times)
+
+
+def main():
+    started = time.process_time()
+    Redactor().text("a label")
+    print(f"first use      {(time.process_time() - started) * 1000:6.0f} ms")
+    print(f"logs           {speed(logs()):6.0f} MB/s")
+    coloured = logs(b"\x1b[32mINFO\x1b[0m")
+    print(f"coloured logs  {speed(coloured):6.0f} MB/s")
+    print(f"source code    {speed(source()):6.0f} MB/s")
+    print("crafted, in MB/s at 20 KB and at 200 KB; equal figures mean linear time")
+    for unit in CRAFTED:
+        small, large = (speed(unit * (size // len(unit))) for size in (20_000, 200_000))
+        print(f"  {unit!r:36}{small:8.1f}{large:8.1f}")
+
+
+if __name__ == "__main__":
+    main()
