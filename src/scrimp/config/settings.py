@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
+from scrimp.config.upstreams import Upstream
 from scrimp.core.errors import ScrimpError
 from scrimp.pricing.catalogue import Catalogue
 from scrimp.pricing.rules import Prices
@@ -19,8 +20,11 @@ class Settings(Prices, forbid_unknown_fields=True, frozen=True):
     sources: list[str] | None = None  # the agents whose logs are read; None is all
     log_folders: dict[str, list[str]] = {}  # more folders to read, by agent
     timezone: str = ""  # empty is the machine's
-    port: Annotated[int, Meta(ge=0, le=65535)] = 4000
-    upstreams: dict[str, str] = {}
+    port: Annotated[int, Meta(ge=0, le=65535)] = 7277
+    host: str = "127.0.0.1"
+    token: str = ""  # needed on any address but loopback
+    upstreams: dict[str, str | Upstream] = {}
+    agent: str = "claude"  # the command that `scrimp run` starts when given none
     redact: list[str] = []  # RE2 patterns of the user's own secrets
 
     def __post_init__(self) -> None:

@@ -1,0 +1,35 @@
+"""`scrimp run`."""
+
+import gc
+
+import click
+
+from scrimp.cli.proxy_options import port_option, settings_with, upstream_option
+
+
+@click.command("run", context_settings={"allow_interspersed_args": False})
+@port_option
+@upstream_option
+@click.option("--label", default="", help="A name for the conversations of this run.")
+@click.argument("argv", nargs=-1, type=click.UNPROCESSED, metavar="[AGENT [ARGS]...]")
+def command(
+    port: int | None, upstreams: tuple[str, ...], label: str, argv: tuple[str, ...]
+) -> None:
+    """Start an agent, and meter every request that it makes.
+
+    scrimp's options come before the agent's name, and the agent's own after it.
+
+    \b
+      scrimp run claude --continue
+      scrimp run -- python my_agent.py
+    """
+    from scrimp.proxy.launch.launcher import run
+    from scrimp.system.processes import command_words, exit_like
+
+    def say(message: str) -> None:
+        click.echo(f"scrimp: {message}", err=True)
+
+    gc.enable()
+    settings = settings_with(upstreams, port=port)
+    chosen = [flag.partition("=")[0] for flag in upstreams]
+    exit_like(run(list(argv) or command_words(settings.agent), settings, chosen, label, say))

@@ -1,0 +1,35 @@
+"""`scrimp serve`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from scrimp.cli.proxy_options import port_option, settings_with, upstream_option
+
+if TYPE_CHECKING:
+    from scrimp.proxy.server import Proxy
+
+
+@click.command("serve")
+@port_option
+@click.option("--host", "-H", help="The address to listen on. Any but loopback needs a token.")
+@upstream_option
+@click.option("--shared", is_flag=True, hidden=True)
+def command(port: int | None, host: str | None, upstreams: tuple[str, ...], shared: bool) -> None:
+    """Run the proxy, for any client that takes a base URL.
+
+    \b
+      scrimp serve
+      scrimp serve --port 8000 --upstream anthropic=https://gateway.example.com
+    """
+    from scrimp.proxy.serving import serve
+
+    async def announce(proxy: "Proxy") -> None:
+        if shared:
+            return
+        click.echo(f"scrimp: listening on {proxy.listing.url}", err=True)
+        for name, upstream in proxy.default.upstreams.items():
+            if problem := await proxy.bridges.ensure(name, upstream):
+                click.echo(f"scrimp: {problem}", err=True)
+
+    serve(settings_with(upstreams, port=port, host=host), shared, announce)

@@ -1,0 +1,79 @@
+"""Remembers just enough of each conversation to say what is new in its next request."""
+
+from collections import OrderedDict
+
+from msgspec import Struct
+from xxhash import xxh3_64, xxh3_64_hexdigest
+
+from scrimp.core.subjects import MAX_NAME
+from scrimp.core.turn import UNNAMED, Entry, Thread
+from scrimp.proxy.terminals import Terminal
+from scrimp.wire.anthropic_content import Calls
+from scrimp.wire.api import Api, Asked
+
+REMEMBERED = 2000
+
+
+class Conversation(Struct, gc=False):
+    """As of one request. It is replaced, never changed, so that a failed request leaves no mark."""
+
+    thread: Thread
+    key: str = ""
+    items: int = 0  # how many messages the model has been sent
+    preamble: int = 0  # a hash of the system prompt and tools
+    calls: Calls = {}
+
+
+class Conversations:
+    def __init__(self) -> None:
+        self._known: OrderedDict[str, Conversation] = OrderedDict()
+
+    def follow(
+        self, api: Api, asked: Asked, terminal: Terminal, agent: str
+    ) -> tuple[Conversation, list[Entry]]:
+        """The conversation with this request in it, and what the request added."""
+        last = self._known.get(asked.previous) if asked.previous else None
+        chained = bool(asked.previous)
+        if last is None:
+            identity = f"{terminal.id} {api.name} {asked.session} {asked.subagent} ".encode()
+            key = xxh3_64_hexdigest(identity + api.opening(asked))
+            last = self._known.get(key) or Conversation(
+                _thread(api, asked, terminal, agent, key), key
+            )
+
+        # Anything but a longer history is a retry, a rewind or a new start: describe all of it.
+        grown = chained or 0 < last.items < len(asked.items)
+        entries = [] if grown else [Entry("reset")]
+        calls = dict(last.calls) if grown else {}
+        preamble = last.preamble
+        if asked.system or asked.tools or not chained:
+            digest = xxh3_64(memoryview(asked.system))
+            for tool in asked.tools:
+                digest.update(memoryview(tool))
+            preamble = digest.intdigest()
+            if preamble != last.preamble or not grown:
+                entries += api.preamble(asked)
+        new = asked.items[last.items :] if grown and not chained else asked.items
+        entries += api.describe(new, calls, after_reply=grown and not chained)
+        items = len(asked.items) + (last.items if chained else 0)
+        return Conversation(last.thread, last.key, items, preamble, calls), entries
+
+    def answered(self, conversation: Conversation, reply_id: str) -> None:
+        for key in filter(None, (conversation.key, reply_id)):
+            self._known[key] = conversation
+            self._known.move_to_end(key)
+        while len(self._known) > REMEMBERED:
+            self._known.popitem(last=False)
+
+
+def _thread(api: Api, asked: Asked, terminal: Terminal, agent: str, key: str) -> Thread:
+    session = asked.session or UNNAMED + key
+    if not asked.session and asked.purpose == "background":
+        session = UNNAMED + xxh3_64_hexdigest(terminal.id.encode())
+    project = asked.project or api.project(asked) or terminal.project
+    return plain_thread(agent, session, project, asked.subagent, asked.role)
+
+
+def plain_thread(*names: str) -> Thread:
+    """Names from headers and paths can be any length, and need not be valid text."""
+    return Thread(*(name[:MAX_NAME].encode(errors="replace").decode() for name in names))

@@ -1,0 +1,109 @@
+"""Runs one agent through the shared proxy, or direct when it cannot go through."""
+
+import os
+import secrets
+import tempfile
+from collections.abc import Callable, Collection
+from importlib import import_module
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from msgspec.structs import replace
+
+from scrimp.config.settings import Settings
+from scrimp.config.upstreams import Upstream, all_upstreams, checked_url
+from scrimp.core.errors import ScrimpError
+from scrimp.proxy import directory
+from scrimp.proxy.launch.plan import Launch, Planner, Unproxied, bypassing_loopback
+from scrimp.proxy.sharing import Membership, occupant
+from scrimp.proxy.terminals import Terminal, network_variables
+from scrimp.system.processes import Process, find_program, run_in_front
+
+#: Each has a module beside this one. Any other program is planned by `command`.
+AGENTS = ("claude",)
+
+Say = Callable[[str], None]
+
+
+def agent_name(program: str) -> str:
+    name = Path(program).stem.lower()
+    return name if name in AGENTS else ""
+
+
+def run(argv: list[str], settings: Settings, chosen: Collection[str], label: str, say: Say) -> int:
+    """`chosen` names the upstreams that a flag gave, which beat the agent's own base URLs."""
+    find_program(argv[0])
+    upstreams = all_upstreams(settings.upstreams)
+    agent, given = agent_name(argv[0]), Launch(argv, dict(os.environ))
+    planner: Planner = import_module(f"scrimp.proxy.launch.{agent or 'command'}").plan
+
+    def direct(reason: object) -> int:
+        logs = " Its logs are still metered." if agent else ""
+        say(f"Running {argv[0]} without the proxy, because {str(reason).rstrip('.')}.{logs}")
+        return run_in_front(argv, given.env)
+
+    try:
+        plan = planner(given)
+    except Unproxied as reason:
+        return direct(reason)
+    bases = {
+        name: checked_url(base, f"The agent's {name} base URL")
+        for name, base in plan.bases.items()
+        if base and name not in chosen
+    }
+    # An address of a running scrimp is left as it is: only that proxy knows where it leads.
+    ports = {listing.port for listing in directory.running()}
+    ours = {name: base for name, base in bases.items() if _local_port(base) in ports}
+    terminal = Terminal(
+        secrets.token_hex(16),
+        _upstreams(bases, upstreams, settings.port),
+        network_variables(given.env | plan.env),
+        agent,
+        os.getcwd().encode(errors="replace").decode(),
+        label.encode(errors="replace").decode(),
+        [Process.of(os.getpid())],
+    )
+    start = [name for name in plan.bases if terminal.upstreams[name].command]
+    membership = Membership(terminal, start, say)
+    try:
+        membership.join(next(map(_local_port, ours.values()), None) or settings.port)
+    except (ScrimpError, OSError) as error:
+        # Going direct would take a key that is meant for the user's upstream somewhere else.
+        if plan.bases.keys() & settings.upstreams.keys():
+            raise ScrimpError(f"Cannot start the proxy: {error}") from None
+        return direct(f"the proxy cannot start: {error}")
+    try:
+        with tempfile.TemporaryDirectory(prefix="scrimp-") as folder:
+            urls = {name: f"{membership.listing.url}/t/{terminal.id}/{name}" for name in plan.bases}
+            launch = plan.launch(urls | ours, Path(folder))
+            env = bypassing_loopback(launch.env | plan.env)
+            return run_in_front(launch.argv, launch.env | env, membership.agent_started)
+    finally:
+        membership.leave()
+
+
+def _upstreams(
+    bases: dict[str, str], configured: dict[str, Upstream], port: int
+) -> dict[str, Upstream]:
+    """A base URL that the user already has wins, since their key is meant for that host."""
+    upstreams = dict(configured)
+    for name, base in bases.items():
+        if _local_port(base) == port and not occupant(port):  # It is ours, and not started yet.
+            named = urlsplit(base).path.strip("/").partition("/")[0]
+            if named == "t":
+                raise ScrimpError(
+                    f"The {name} base URL is from a `scrimp run` that ended. Unset it."
+                )
+            upstreams[name] = configured.get(named, configured[name])
+        elif name not in configured or base != configured[name].url:
+            upstreams[name] = Upstream(base)
+    # The proxy may have been started from another terminal, with other variables.
+    return {
+        name: replace(upstream, key=upstream.key or os.environ.get(upstream.key_variable, ""))
+        for name, upstream in upstreams.items()
+    }
+
+
+def _local_port(url: str) -> int | None:
+    parts = urlsplit(url)
+    return parts.port if parts.hostname in ("127.0.0.1", "localhost", "::1") else None

@@ -1,0 +1,200 @@
+"""Turns one relayed request into findings for the ledger. No fault in here reaches the agent."""
+
+import os
+import re
+import time
+from collections.abc import Callable
+from functools import cached_property
+
+from msgspec.structs import replace
+from xxhash import xxh3_128_hexdigest
+
+from scrimp.core.jsonish import BAD_DATA
+from scrimp.core.subjects import MAX_NAME, MEDIA_SIZE
+from scrimp.core.tokens import estimate
+from scrimp.core.turn import UNNAMED, Entry, Exchange, Findings, Payer, Quota, Turn, Usage
+from scrimp.proxy.conversations import Conversation, Conversations, plain_thread
+from scrimp.proxy.routing import Route, credential
+from scrimp.shrink.redaction import Redactor
+from scrimp.system.faults import note_fault
+from scrimp.wire.api import Api, Asked, Headers
+from scrimp.wire.stream import ReplyReader
+
+CLIENT_LEFT = 499
+MAX_LABEL = 80
+
+_CLIENTS = re.compile(
+    r"(?P<claude>claude-cli)|(?P<codex>codex)|(?P<gemini>GeminiCLI)|(?P<opencode>opencode)"
+    r"|(?P<aider>Aider)|(?P<qwen>QwenCode)"
+)
+_BASE64 = re.compile(rb'[",][A-Za-z0-9+/]{%d,}' % MEDIA_SIZE)
+_TITLE = re.compile(r'"title"\s*:\s*"((?:[^"\\]|\\.)+)"')
+
+
+class Metering:
+    """What the requests of one proxy share."""
+
+    def __init__(self, record: Callable[[Findings], None], patterns: list[str]) -> None:
+        self.record, self._patterns = record, patterns
+        self.conversations = Conversations()
+        self.requests = 0
+
+    @cached_property
+    def redactor(self) -> Redactor:
+        return Redactor(self._patterns)
+
+
+class Measurement:
+    """Call `respond`, then `feed` or `event` after relaying each piece, and always `finish`."""
+
+    def __init__(
+        self, metering: Metering, api: Api, route: Route, headers: Headers, body: bytes
+    ) -> None:
+        self._metering, self._api, self._route = metering, api, route
+        self._headers, self._body = headers, body
+        self._at, self._began = round(time.time() * 1000), time.monotonic()
+        self._exchange = Exchange(api.name, CLIENT_LEFT)
+        self._response_headers: Headers = {}
+        self.meter = api.meter({})
+        self._reader = ReplyReader(self.meter)
+
+    def respond(self, status: int, headers: Headers) -> None:
+        self._exchange.status, self._response_headers = status, headers
+        self._reader = ReplyReader(self.meter, headers.get("content-encoding", ""))
+
+    def feed(self, chunk: bytes) -> None:
+        """A piece of an HTTP body."""
+        self._read(self._reader.feed, chunk)
+
+    def event(self, message: bytes) -> None:
+        """A whole message from a socket."""
+        self._read(self._reader.event, message)
+
+    def finish(self, cut: str = "") -> None:
+        """`cut` says why the reply did not reach its end."""
+        self._metering.requests += 1
+        try:
+            self._exchange.duration_ms = self._elapsed_ms()
+            self._reader.close()
+            self._metering.record(self._findings(cut))
+        except Exception as error:
+            note_fault("metering a request", error)
+
+    def _read(self, read: Callable[[bytes], None], data: bytes) -> None:
+        try:
+            read(data)
+        except Exception as error:
+            note_fault("metering a reply", error)
+        if self._exchange.first_token_ms is None and self.meter.started:
+            self._exchange.first_token_ms = self._elapsed_ms()
+
+    def _elapsed_ms(self) -> int:
+        return round((time.monotonic() - self._began) * 1000)
+
+    def _findings(self, cut: str) -> Findings:
+        meter, exchange, terminal = self.meter, self._exchange, self._route.terminal
+        asked, conversation, entries = self._request()
+        thread, payer = conversation.thread, self._payer(asked)
+        model = (meter.model or asked.model)[:MAX_NAME]
+        usage, estimated = self._usage(model)
+        if usage.total and not asked.purpose:
+            conversation.calls.update(meter.calls)
+            self._metering.conversations.answered(conversation, meter.id)
+        elif meter.complete:  # A warm-up bills nothing, and the next request continues from it.
+            self._metering.conversations.answered(replace(conversation, key=""), meter.id)
+
+        quotas = self._quotas(thread.agent, payer)
+        if fullest := max(quotas, key=lambda quota: quota.used_percent, default=None):
+            exchange.quota_percent, exchange.quota_resets_at = (
+                fullest.used_percent,
+                fullest.resets_at,
+            )
+        exchange.stop_reason, exchange.titling = meter.stop_reason[:MAX_LABEL], asked.titling
+        exchange.error = self._clean(self._error(cut), MAX_NAME)
+        named = meter.named and usage.total > 0
+        turn = Turn(
+            meter.id if named else os.urandom(16).hex(),
+            self._at,
+            thread,
+            model,
+            usage,
+            meter.tier[:MAX_LABEL],
+            entries + meter.entries if usage.total or meter.complete else [],
+            payer,
+            anonymous=not named,
+            purpose=asked.purpose,
+            source="proxy",
+            evidence="estimated" if estimated else "provider-reported",
+            requests=int(usage.total > 0),
+            exchange=exchange,
+        )
+        title = _TITLE.search(meter.text) if asked.titling else None
+        label = self._headers.get("x-scrimp-label") or terminal.label or (title and title[1])
+        labels = [(thread, self._clean(label, MAX_LABEL))] if label else []
+        return Findings(meter.turns(turn), quotas=quotas, labels=labels)
+
+    def _request(self) -> tuple[Asked, Conversation, list[Entry]]:
+        terminal, headers, asked = self._route.terminal, self._headers, Asked()
+        client = _CLIENTS.match(headers.get("user-agent", ""))
+        agent = (client and client.lastgroup) or terminal.agent
+        if project := headers.get("x-scrimp-project"):
+            terminal = replace(terminal, project=project)
+        try:
+            asked = self._api.ask(self._route.path, headers, self._body)
+            return asked, *self._metering.conversations.follow(self._api, asked, terminal, agent)
+        except BAD_DATA:  # The provider judges the request. Its bill is still worth keeping.
+            thread = plain_thread(agent, asked.session or UNNAMED, terminal.project, asked.subagent)
+            return asked, Conversation(thread), []
+
+    def _usage(self, model: str) -> tuple[Usage, bool]:
+        meter = self.meter
+        if meter.usage is not None and meter.counted_output:
+            return meter.usage, False
+        output = estimate(sum(entry.size for entry in meter.entries), model)
+        if meter.usage is not None:
+            return replace(meter.usage, output=max(meter.usage.output, output)), True
+        answered = meter.started or (meter.complete and not meter.error)
+        if self._exchange.status < 300 and (answered or self._reader.problem):
+            return Usage(estimate(_text_size(self._body), model), output=output), True
+        return Usage(), False
+
+    def _payer(self, asked: Asked) -> Payer:
+        headers = self._headers
+        login = headers.get("chatgpt-account-id", "")
+        key = credential(headers, self._route.url)
+        if login or "oauth-" in headers.get("anthropic-beta", "") or key.startswith("sk-ant-oat"):
+            return Payer("subscription", account_id(login or asked.account))  # Its token rotates.
+        return Payer("api", account_id(key)) if key else Payer()
+
+    def _quotas(self, agent: str, payer: Payer) -> list[Quota]:
+        try:
+            quotas = self._api.quotas(self._response_headers, agent, payer, self._at)
+        except BAD_DATA:
+            return []
+        return [q for q in quotas if 0 <= q.used_percent < 1e6 and 0 <= (q.resets_at or 0) < 2**53]
+
+    def _error(self, cut: str) -> str:
+        meter, status = self.meter, self._exchange.status
+        if meter.error or meter.complete:
+            return meter.error
+        if status >= 400 and not cut:
+            return self._reader.head.decode(errors="replace") or f"HTTP {status}"
+        return cut or (self._reader.problem and f"unreadable reply: {self._reader.problem}")
+
+    def _clean(self, text: str, most: int) -> str:
+        if not text:
+            return ""
+        # A gateway's key has no known form, and its errors may quote it.
+        key = credential(self._headers, self._route.url)
+        text = text.replace(key, "[redacted:key]") if len(key) >= 8 else text
+        text = text[:20_000].encode(errors="replace").decode()
+        return " ".join(self._metering.redactor.text(text).split())[:most]
+
+
+def account_id(secret: str) -> str:
+    return secret and xxh3_128_hexdigest(secret.encode(errors="replace"))[:8]
+
+
+def _text_size(body: bytes) -> int:
+    """Images and other base64 cost far less than their length."""
+    return len(body) - sum(len(found[0]) - MEDIA_SIZE for found in _BASE64.finditer(body))

@@ -1,0 +1,81 @@
+"""Connections to upstreams, made the way the terminal's own environment would make them."""
+
+import ssl
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
+
+import aiohttp
+from multidict import CIMultiDict
+from yarl import URL
+
+from scrimp.proxy.access import is_loopback
+from scrimp.proxy.terminals import CA_FILE_VARIABLES
+
+MAX_HEADER_BYTES = 65_536
+CONNECT_S = 30
+_HOP_BY_HOP = frozenset(
+    "connection keep-alive proxy-authenticate proxy-authorization proxy-connection te trailer"  # noqa: SIM905
+    " transfer-encoding upgrade host expect".split()
+)
+
+
+def end_to_end(headers: Iterable[tuple[str, str]]) -> CIMultiDict[str]:
+    """Leaves out the headers that describe one connection, and those meant for scrimp."""
+    return CIMultiDict(
+        (name, value)
+        for name, value in headers
+        if (lower := name.lower()) not in _HOP_BY_HOP and not lower.startswith("x-scrimp-")
+    )
+
+
+def corporate_proxy(url: URL, network: dict[str, str]) -> str | None:
+    # aiohttp's `trust_env` would also send the passwords in ~/.netrc.
+    scheme = "https" if url.scheme in ("https", "wss") else "http"
+    proxy = network.get(f"{scheme}_proxy") or network.get("all_proxy")
+    if not proxy or is_loopback(url.host or ""):
+        return None
+    if proxy_bypass_environment(f"{url.host}:{url.port}", {"no": network.get("no_proxy", "")}):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+class Outbound:
+    def __init__(self) -> None:
+        self.session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_S),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            auto_decompress=False,
+            skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
+            max_line_size=MAX_HEADER_BYTES,
+            max_field_size=MAX_HEADER_BYTES,
+        )
+        self.session._retry_connection = False  # Retrying is the client's decision.
+        self._trust: dict[tuple[str, ...], ssl.SSLContext] = {}
+
+    def options(self, url: URL, network: dict[str, str]) -> dict[str, Any]:
+        """The `proxy` and `ssl` arguments of a request."""
+        options: dict[str, Any] = {"proxy": corporate_proxy(url, network)}
+        if url.scheme in ("https", "wss"):
+            options["ssl"] = self._context(network)
+        return options
+
+    def _context(self, network: dict[str, str]) -> ssl.SSLContext:
+        *files, folder = key = tuple(
+            network.get(name, "") for name in (*CA_FILE_VARIABLES, "SSL_CERT_DIR")
+        )
+        if key not in self._trust:
+            import certifi
+
+            context = ssl.create_default_context()
+            # Some builds of Python find no system certificates, and agents bring their own.
+            context.load_verify_locations(certifi.where(), folder or None)
+            # Corporate authorities often lack the extensions that strict checking wants.
+            context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+            for file in filter(None, files):
+                with suppress(OSError):  # The agents ignore a file that they cannot load, too.
+                    context.load_verify_locations(file)
+            self._trust[key] = context
+        return self._trust[key]

@@ -1,0 +1,138 @@
+"""Relays one HTTP request. The reply's bytes are passed on as they arrive, and metered after."""
+
+import asyncio
+
+import aiohttp
+from aiohttp import web
+from multidict import CIMultiDict
+from yarl import URL
+
+from scrimp.proxy.metering import Measurement, Metering
+from scrimp.proxy.outbound import Outbound, end_to_end
+from scrimp.proxy.routing import Refused, Route, supply_key
+from scrimp.wire.apis import metered_api
+from scrimp.wire.encodings import MAX_BODY_BYTES, Decompressor, TooLarge
+
+#: What reaching an upstream, or reading from it, can raise.
+UPSTREAM_ERRORS = (aiohttp.ClientError, OSError, ValueError, aiohttp.http.HttpProcessingError)
+
+_TOO_LARGE = "the request is over the provider's limit of 128 MB. Compact the conversation."
+
+
+class Relay:
+    def __init__(self, outbound: Outbound, metering: Metering) -> None:
+        self.outbound, self.metering = outbound, metering
+
+    async def handle(self, request: web.BaseRequest, route: Route) -> web.StreamResponse:
+        headers = end_to_end(request.headers.items())
+        supply_key(route, headers)
+        api = metered_api(route.path) if request.method == "POST" else None
+        if api is None:
+            await _accept_body(request)
+            body = request.content if request.body_exists else None
+            return await self._forward(request, route, headers, body, None)
+        sent, plain = await _read_body(request)
+        measurement = Measurement(self.metering, api, route, request.headers, plain)
+        return await self._forward(request, route, headers, sent, measurement)
+
+    async def _forward(
+        self,
+        request: web.BaseRequest,
+        route: Route,
+        headers: CIMultiDict[str],
+        body: bytes | aiohttp.StreamReader | None,
+        measurement: Measurement | None,
+    ) -> web.StreamResponse:
+        cut = "the client closed the connection"
+        try:
+            try:
+                upstream = await self._send(request.method, route, headers, body)
+            except UPSTREAM_ERRORS as error:
+                cut = unreachable(route, error)
+                if measurement:
+                    measurement.respond(502, {})
+                raise Refused(502, cut) from None
+            async with upstream:  # Leaving early closes the connection, which stops the model.
+                response, cut = await _pass_on(request, upstream, measurement)
+            return response
+        finally:
+            if measurement:
+                measurement.finish(cut)
+
+    async def _send(
+        self,
+        method: str,
+        route: Route,
+        headers: CIMultiDict[str],
+        body: bytes | aiohttp.StreamReader | None,
+    ) -> aiohttp.ClientResponse:
+        url = URL(route.url, encoded=True)
+        options = self.outbound.options(url, route.terminal.network)
+        if "authorization" in headers:
+            url = url.with_user(None)
+        return await self.outbound.session.request(
+            method, url, headers=headers, data=body, allow_redirects=False, **options
+        )
+
+
+def unreachable(route: Route, error: Exception) -> str:
+    # aiohttp's own messages can quote the URL, which may hold a key.
+    reason = getattr(error, "os_error", None) or getattr(error, "certificate_error", None)
+    url = URL(route.upstream.url)
+    return f"cannot reach {url.host}:{url.port} ({reason or type(error).__name__})."
+
+
+async def _pass_on(
+    request: web.BaseRequest, upstream: aiohttp.ClientResponse, measurement: Measurement | None
+) -> tuple[web.StreamResponse, str]:
+    """Returns the response, and why it was cut short if it was."""
+    headers = end_to_end(upstream.headers.items())
+    response = web.StreamResponse(status=upstream.status, reason=upstream.reason, headers=headers)
+    if measurement:
+        measurement.respond(upstream.status, upstream.headers)
+    try:
+        await response.prepare(request)
+        while True:
+            try:
+                chunk = await upstream.content.readany()
+            except UPSTREAM_ERRORS:
+                # Ending the body properly would make half a reply look whole.
+                if request.transport:
+                    request.transport.close()
+                return response, "the upstream closed the connection"
+            if not chunk:
+                await response.write_eof()
+                return response, ""
+            try:
+                await response.write(chunk)
+            finally:
+                if measurement:
+                    measurement.feed(chunk)
+    except ConnectionError:
+        return response, "the client closed the connection"
+
+
+async def _accept_body(request: web.BaseRequest) -> None:
+    if request.headers.get("expect", "").lower() == "100-continue" and request.transport:
+        request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+
+
+async def _read_body(request: web.BaseRequest) -> tuple[bytes, bytes]:
+    """The body as it was sent, and decompressed. One that cannot be decompressed is still sent."""
+    if (request.content_length or 0) > MAX_BODY_BYTES:
+        raise Refused(413, _TOO_LARGE)
+    await _accept_body(request)
+    chunks, size = [], 0
+    while chunk := await request.content.readany():
+        chunks.append(chunk)
+        if (size := size + len(chunk)) > MAX_BODY_BYTES:
+            raise Refused(413, _TOO_LARGE)
+    body = b"".join(chunks)
+    if not (encoding := request.headers.get("content-encoding")):
+        return body, body
+    try:
+        return body, await asyncio.to_thread(Decompressor(encoding).feed, body)
+    except TooLarge:
+        raise Refused(413, _TOO_LARGE) from None
+    except ValueError:
+        return body, b""

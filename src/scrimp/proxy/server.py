@@ -1,0 +1,186 @@
+"""The proxy's server: admits a request, then answers it or hands it to the relay."""
+
+import asyncio
+import errno
+import logging
+import os
+import re
+import secrets
+import time
+from collections.abc import Awaitable, Callable
+
+import msgspec
+from aiohttp import web
+
+from scrimp import __version__
+from scrimp.config.settings import Settings
+from scrimp.config.upstreams import all_upstreams
+from scrimp.core.errors import ScrimpError
+from scrimp.proxy import directory
+from scrimp.proxy.access import admit, is_loopback, same_secret
+from scrimp.proxy.bridges import Bridges
+from scrimp.proxy.metering import Metering
+from scrimp.proxy.outbound import MAX_HEADER_BYTES, Outbound
+from scrimp.proxy.recorder import Recorder
+from scrimp.proxy.relay import Relay
+from scrimp.proxy.routing import Refused, route, vendor_of
+from scrimp.proxy.terminals import Terminal, network_variables
+from scrimp.system.faults import note_fault
+from scrimp.system.processes import Process
+from scrimp.wire.apis import error_body
+
+Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
+
+DRAIN_S = 30
+MIN_TOKEN = 16
+_REJOIN_S = 5  # how long a request waits for its terminal to find a proxy that has restarted
+_UNUSED_S = 10  # how long a shared proxy waits for its first terminal
+_TERMINAL = re.compile(r"/t/([\w-]+)(/.*)", re.S)
+
+
+class Proxy:
+    """A `shared` proxy was started for terminals, and stops when the last of them has left."""
+
+    def __init__(self, settings: Settings, shared: bool = False) -> None:
+        if not is_loopback(settings.host) and len(settings.token) < MIN_TOKEN:
+            raise ScrimpError(
+                f"Listening on {settings.host} needs a token of at least {MIN_TOKEN} characters."
+                " Set SCRIMP_TOKEN, or `token` in the settings file."
+            )
+        self.settings, self._shared = settings, shared
+        network = network_variables(dict(os.environ))
+        self.default = Terminal(upstreams=all_upstreams(settings.upstreams), network=network)
+        self.terminals: dict[str, Terminal] = {}
+        self.stopping = asyncio.Event()
+        self._began = time.monotonic()
+
+    async def start(self) -> None:
+        settings = self.settings
+        self.outbound = Outbound()
+        self.bridges = Bridges(self.outbound.session)
+        self.recorder = Recorder(settings)
+        self.metering = Metering(self.recorder.add, settings.redact)
+        self.relay = Relay(self.outbound, self.metering)
+        self._runner = web.ServerRunner(self.http_server(self._handle), shutdown_timeout=DRAIN_S)
+        await self._runner.setup()
+        try:
+            await web.TCPSite(self._runner, settings.host, settings.port, backlog=2048).start()
+        except OSError as error:
+            await self._release()
+            reason = "it is in use" if error.errno == errno.EADDRINUSE else error.strerror
+            raise ScrimpError(
+                f"Cannot listen on {settings.host} port {settings.port}: {reason}."
+                " Choose another with --port."
+            ) from None
+        host, port = self._runner.addresses[0][:2]
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        me = Process.of(os.getpid())
+        self.listing = directory.Listing(host, port, __version__, me, secrets.token_hex(16))
+        try:
+            directory.publish(self.listing)
+        except OSError as error:
+            note_fault("listing the proxy", error)
+        self._watcher = asyncio.create_task(self._watch_terminals())
+
+    async def stop(self) -> None:
+        """Take no more requests, let those in flight finish, and record them."""
+        self.stopping.set()
+        self._watcher.cancel()
+        await self._release()
+        directory.withdraw(self.listing)
+
+    async def _release(self) -> None:
+        await self._runner.cleanup()
+        await self.outbound.session.close()
+        await asyncio.to_thread(self.recorder.close)
+        await asyncio.to_thread(self.bridges.stop)
+
+    @staticmethod
+    def http_server(handler: Handler) -> web.Server:
+        quiet = logging.Logger("scrimp.proxy")  # aiohttp's own log would quote requests.
+        quiet.addHandler(logging.NullHandler())
+        return web.Server(
+            handler,
+            handler_cancellation=True,
+            auto_decompress=False,
+            access_log=None,
+            logger=quiet,
+            max_line_size=MAX_HEADER_BYTES,
+            max_field_size=MAX_HEADER_BYTES,
+            read_bufsize=2**20,
+        )
+
+    async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        target, headers, terminal = request.raw_path, request.headers, self.default
+        try:
+            if same_secret(headers.get(directory.CONTROL_HEADER, ""), self.listing.secret):
+                return await self._control(request)
+            if named := _TERMINAL.fullmatch(target):
+                terminal, target = await self._terminal(named[1]), named[2]
+            target = admit(target, headers, self.settings.token, is_terminal=bool(named))
+            if target == "/health":
+                return self._health()
+            return await self.relay.handle(request, route(terminal, target, headers))
+        except Refused as refusal:
+            return refusal_response(refusal, target, request)
+        except Exception as error:
+            note_fault("relaying a request", error)
+            raise
+
+    def _health(self) -> web.Response:
+        return web.json_response(
+            {
+                "name": "scrimp",
+                "status": "ok",
+                "version": __version__,
+                "pid": os.getpid(),
+                "uptime_s": round(time.monotonic() - self._began),
+                "requests_processed": self.metering.requests,
+                "terminals": len(self.terminals),
+            }
+        )
+
+    async def _terminal(self, id: str) -> Terminal:
+        while id not in self.terminals and time.monotonic() < self._began + _REJOIN_S:
+            await asyncio.sleep(0.02)
+        if id not in self.terminals:
+            # Guessing an upstream could send a gateway's key to a provider.
+            raise Refused(
+                502, "the `scrimp run` that gave out this address has ended. Run it again."
+            )
+        return self.terminals[id]
+
+    async def _control(self, request: web.BaseRequest) -> web.Response:
+        """A launcher joins with PUT, again when its agent starts, and leaves with DELETE."""
+        terminal = msgspec.json.decode(await request.read(), type=Terminal)
+        if self.stopping.is_set():
+            return web.json_response({"stopping": True})
+        if request.method == "DELETE":
+            await asyncio.to_thread(self.recorder.flush)
+            self.terminals.pop(terminal.id, None)
+            self._prune()
+            return web.json_response({"stopping": self.stopping.is_set()})
+        joining = terminal.id not in self.terminals
+        self.terminals[terminal.id] = terminal
+        wanted = request.query.getall("start", []) if joining else []
+        problems = [await self.bridges.ensure(name, terminal.upstreams[name]) for name in wanted]
+        return web.json_response({"problems": list(filter(None, problems))})
+
+    def _prune(self) -> None:
+        for terminal in list(self.terminals.values()):
+            if not any(process.is_alive() for process in terminal.processes):
+                del self.terminals[terminal.id]
+        if self._shared and not self.terminals:
+            self.stopping.set()
+
+    async def _watch_terminals(self) -> None:
+        while True:
+            await asyncio.sleep(1)
+            if self.terminals or time.monotonic() > self._began + _UNUSED_S:
+                self._prune()
+
+
+def refusal_response(refusal: Refused, target: str, request: web.BaseRequest) -> web.Response:
+    path = target.partition("?")[0]
+    body = error_body(path, vendor_of(target, request.headers), refusal.status, str(refusal))
+    return web.Response(status=refusal.status, body=body, content_type="application/json")
