@@ -24,14 +24,16 @@ class PrivateKeys:
         self._reach = -1  # the offset by which an open key must go on; negative when none is open
         self._after_row = False
 
+    @property
+    def open(self) -> bool:
+        return self._reach >= 0
+
     def find(self, lines: bytes) -> list[Finding]:
         found: list[Finding] = []
         position = 0
-        if self._reach < 0 and b"PRIVATE KEY" not in lines:
-            return found
-        while word := (_WORD if self._reach >= 0 else _OPENING).search(lines, position):
+        while word := (_WORD if self.open else _OPENING).search(lines, position):
             position = word.end()
-            if self._reach < 0 or word[1]:
+            if not self.open or word[1]:
                 self._reach, self._after_row = position + MAX_GAP, False
             elif word[2] or word.start() > self._reach:
                 self._reach, position = -1, word.start()

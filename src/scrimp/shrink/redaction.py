@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
 from scrimp.shrink.private_keys import PrivateKeys
-from scrimp.shrink.secret_rules import Finding, Rule, built_in_rules_matching, user_rules
+from scrimp.shrink.secret_rules import MASK, Finding, Rule, survey, user_rules
 
 BLOCK = 16 << 10  # small, because a rule that matches anywhere in a block rereads all of it
 WINDOW = 256 << 10  # a longer line is read in windows that overlap
@@ -98,10 +98,12 @@ class Stream:
     def _find(self, block: bytes) -> list[Finding]:
         plain = _COLOUR.sub(b"", block) if b"\x1b" in block else block
         lines = plain.replace(b"\r", b"\n")
-        if b"[redacted:" in lines:
-            lines = _PLACEHOLDER.sub(lambda match: bytes(len(match[0])), lines)
-        found = self._keys.find(lines)
-        for rule in (*built_in_rules_matching(lines), *self._rules):
+        seen = survey(lines)
+        if seen.placeholder:
+            lines = _PLACEHOLDER.sub(lambda match: MASK * len(match[0]), lines)
+            seen = survey(lines)
+        found = self._keys.find(lines) if seen.private_key or self._keys.open else []
+        for rule in (*seen.rules, *self._rules):
             found += rule.find(lines)
         found = _merged(found)
         return _among_colours(found, block) if found and len(plain) < len(block) else found

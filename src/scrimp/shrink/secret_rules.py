@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 from scrimp import data
 from scrimp.core.errors import ScrimpError
 
+MASK = b"\x1a"  # stands for each byte of a placeholder, so that no rule finds a secret in one
+
 
 class Finding(NamedTuple):
     start: int
@@ -26,12 +28,16 @@ class Rule(NamedTuple):
         pattern = _compiled(self.pattern, self.unicode)
         group = pattern.groupindex.get(b"secret", 0)
         for match in pattern.finditer(lines):
-            secret = match[group]
-            if secret and secret.strip(b"\0") and not self._spares(secret):
-                yield Finding(match.start(group), match.end(group), self.kind)
+            start, end = match.span(group)
+            if lines[start:end].strip(MASK) and not self._spares(lines, start, end):
+                yield Finding(start, end, self.kind)
 
-    def _spares(self, secret: bytes) -> bool:
-        return bool(self.unless and _compiled(self.unless, self.unicode).match(secret))
+    def _spares(self, lines: bytes, start: int, end: int) -> bool:
+        if not self.unless:
+            return False
+        # A value that runs into a placeholder was judged, and spared, when it was whole.
+        cut_short = lines.startswith(MASK, end)
+        return cut_short or bool(_compiled(self.unless, self.unicode).match(lines[start:end]))
 
 
 def user_rules(patterns: Sequence[str]) -> list[Rule]:
@@ -43,10 +49,18 @@ def user_rules(patterns: Sequence[str]) -> list[Rule]:
     return [Rule("custom", pattern, unicode=True) for pattern in patterns]
 
 
-def built_in_rules_matching(lines: bytes) -> list[Rule]:
-    """One pass picks the few rules that are worth running."""
+class Survey(NamedTuple):
+    rules: list[Rule]  # the built-in rules that match somewhere
+    placeholder: bool
+    private_key: bool
+
+
+def survey(lines: bytes) -> Survey:
+    """One pass tells which closer looks are worth taking."""
     rules, automaton = _built_in()
-    return [rules[index] for index in sorted(automaton.Match(lines) or ())]
+    hits = sorted(automaton.Match(lines) or ())
+    count = len(rules)
+    return Survey([rules[hit] for hit in hits if hit < count], count in hits, count + 1 in hits)
 
 
 def _problem(pattern: str) -> str:
@@ -84,6 +98,8 @@ def _built_in() -> tuple[list[Rule], Any]:
     automaton = re2.Set.SearchSet(_options(unicode=False))
     for rule in rules:
         automaton.Add(_by_line(rule.pattern))
+    automaton.Add(rb"\[redacted:")
+    automaton.Add(b"PRIVATE KEY")
     automaton.Compile()
     return rules, automaton
 
