@@ -11,6 +11,11 @@ from scrimp.config.upstreams import with_flags
 port_option = click.option(
     "--port", "-p", type=click.IntRange(0, 65535), help="The proxy's port; 0 takes any free one."
 )
+ssl_option = click.option(
+    "--ssl/--no-ssl",
+    default=None,
+    help="Reach clients that take no base URL, as their HTTPS_PROXY.",
+)
 upstream_option = click.option(
     "--upstream",
     "upstreams",

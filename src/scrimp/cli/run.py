@@ -4,16 +4,21 @@ import gc
 
 import click
 
-from scrimp.cli.proxy_options import port_option, settings_with, upstream_option
+from scrimp.cli.proxy_options import port_option, settings_with, ssl_option, upstream_option
 
 
 @click.command("run", context_settings={"allow_interspersed_args": False})
 @port_option
 @upstream_option
+@ssl_option
 @click.option("--label", default="", help="A name for the conversations of this run.")
 @click.argument("argv", nargs=-1, type=click.UNPROCESSED, metavar="[AGENT [ARGS]...]")
 def command(
-    port: int | None, upstreams: tuple[str, ...], label: str, argv: tuple[str, ...]
+    port: int | None,
+    upstreams: tuple[str, ...],
+    ssl: bool | None,
+    label: str,
+    argv: tuple[str, ...],
 ) -> None:
     """Start an agent, and meter every request that it makes.
 
@@ -30,6 +35,6 @@ def command(
         click.echo(f"scrimp: {message}", err=True)
 
     gc.enable()
-    settings = settings_with(upstreams, port=port)
+    settings = settings_with(upstreams, port=port, ssl=ssl)
     chosen = [flag.partition("=")[0] for flag in upstreams]
     exit_like(run(list(argv) or command_words(settings.agent), settings, chosen, label, say))

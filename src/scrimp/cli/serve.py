@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from scrimp.cli.proxy_options import port_option, settings_with, upstream_option
+from scrimp.cli.proxy_options import port_option, settings_with, ssl_option, upstream_option
 
 if TYPE_CHECKING:
     from scrimp.proxy.server import Proxy
@@ -14,8 +14,11 @@ if TYPE_CHECKING:
 @port_option
 @click.option("--host", "-H", help="The address to listen on. Any but loopback needs a token.")
 @upstream_option
+@ssl_option
 @click.option("--shared", is_flag=True, hidden=True)
-def command(port: int | None, host: str | None, upstreams: tuple[str, ...], shared: bool) -> None:
+def command(
+    port: int | None, host: str | None, upstreams: tuple[str, ...], ssl: bool | None, shared: bool
+) -> None:
     """Run the proxy, for any client that takes a base URL.
 
     \b
@@ -28,8 +31,12 @@ def command(port: int | None, host: str | None, upstreams: tuple[str, ...], shar
         if shared:
             return
         click.echo(f"scrimp: listening on {proxy.listing.url}", err=True)
+        if proxy.settings.ssl:
+            from scrimp.proxy.interception import instructions
+
+            click.echo(instructions(proxy.listing.url, proxy.settings.token))
         for name, upstream in proxy.default.upstreams.items():
             if problem := await proxy.bridges.ensure(name, upstream):
                 click.echo(f"scrimp: {problem}", err=True)
 
-    serve(settings_with(upstreams, port=port, host=host), shared, announce)
+    serve(settings_with(upstreams, port=port, host=host, ssl=ssl), shared, announce)

@@ -23,6 +23,7 @@ class Settings(Prices, forbid_unknown_fields=True, frozen=True):
     port: Annotated[int, Meta(ge=0, le=65535)] = 7277
     host: str = "127.0.0.1"
     token: str = ""  # needed on any address but loopback
+    ssl: bool = False  # also take clients that have no base URL, as their HTTPS_PROXY
     upstreams: dict[str, str | Upstream] = {}
     agent: str = "claude"  # the command that `scrimp run` starts when given none
     redact: list[str] = []  # RE2 patterns of the user's own secrets

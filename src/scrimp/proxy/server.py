@@ -25,6 +25,7 @@ from scrimp.proxy.recorder import Recorder
 from scrimp.proxy.relay import Relay
 from scrimp.proxy.routing import Refused, route, vendor_of
 from scrimp.proxy.terminals import Terminal, network_variables
+from scrimp.proxy.tunnel import Tunnels
 from scrimp.system.faults import note_fault
 from scrimp.system.processes import Process
 from scrimp.wire.apis import error_body
@@ -61,7 +62,9 @@ class Proxy:
         self.recorder = Recorder(settings)
         self.metering = Metering(self.recorder.add, settings.redact)
         self.relay = Relay(self.outbound, self.metering)
-        self._runner = web.ServerRunner(self.http_server(self._handle), shutdown_timeout=DRAIN_S)
+        server = self.http_server(self._handle)
+        self._tunnels = Tunnels(settings, server, self.outbound, self.default, self._terminal)
+        self._runner = web.ServerRunner(server, shutdown_timeout=DRAIN_S)
         await self._runner.setup()
         try:
             await web.TCPSite(self._runner, settings.host, settings.port, backlog=2048).start()
@@ -91,6 +94,7 @@ class Proxy:
 
     async def _release(self) -> None:
         await self._runner.cleanup()
+        self._tunnels.close()
         await self.outbound.session.close()
         await asyncio.to_thread(self.recorder.close)
         await asyncio.to_thread(self.bridges.stop)
@@ -113,6 +117,10 @@ class Proxy:
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         target, headers, terminal = request.raw_path, request.headers, self.default
         try:
+            if request.secure:
+                return await self.relay.handle(request, self._tunnels.route(request))
+            if request.method == "CONNECT":
+                return await self._tunnels.connect(request)
             if same_secret(headers.get(directory.CONTROL_HEADER, ""), self.listing.secret):
                 return await self._control(request)
             if named := _TERMINAL.fullmatch(target):

@@ -13,6 +13,8 @@ CA_FILE_VARIABLES = (
     "CODEX_CA_CERTIFICATE",
 )
 _PROXY_VARIABLES = ("https_proxy", "http_proxy", "all_proxy", "no_proxy")
+#: Under `--ssl`, HTTPS_PROXY names this user, and this variable keeps the proxy that it replaced.
+PROXY_USER, OUTER_PROXY = "scrimp-ssl", "SCRIMP_OUTER_PROXY"
 
 
 class Terminal(Struct):
@@ -28,9 +30,12 @@ class Terminal(Struct):
     project: str = ""
     label: str = ""
     processes: list[Process] = []  # it has left when none of these is alive
+    intercepted: dict[str, Upstream] = {}  # with `--ssl`, where the providers' own hosts lead
 
 
 def network_variables(env: dict[str, str]) -> dict[str, str]:
     proxies = {name: env.get(name) or env.get(name.upper(), "") for name in _PROXY_VARIABLES}
+    if proxies["https_proxy"].startswith(f"http://{PROXY_USER}:"):  # We would call ourselves.
+        proxies["https_proxy"] = env.get(OUTER_PROXY, "")
     trust = {name: env.get(name, "") for name in (*CA_FILE_VARIABLES, "SSL_CERT_DIR")}
     return {name: value for name, value in (proxies | trust).items() if value}

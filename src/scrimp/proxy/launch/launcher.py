@@ -63,6 +63,8 @@ def run(argv: list[str], settings: Settings, chosen: Collection[str], label: str
         label.encode(errors="replace").decode(),
         [Process.of(os.getpid())],
     )
+    if settings.ssl:
+        terminal.intercepted = _upstreams({}, upstreams, settings.port)
     start = [name for name in plan.bases if terminal.upstreams[name].command]
     membership = Membership(terminal, start, say)
     try:
@@ -73,6 +75,10 @@ def run(argv: list[str], settings: Settings, chosen: Collection[str], label: str
             raise ScrimpError(f"Cannot start the proxy: {error}") from None
         return direct(f"the proxy cannot start: {error}")
     try:
+        if settings.ssl:
+            from scrimp.proxy.launch.intercepting import intercepting
+
+            plan = intercepting(plan, given, membership.listing.url, terminal.id, say)
         with tempfile.TemporaryDirectory(prefix="scrimp-") as folder:
             urls = {name: f"{membership.listing.url}/t/{terminal.id}/{name}" for name in plan.bases}
             launch = plan.launch(urls | ours, Path(folder))
