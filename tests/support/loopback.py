@@ -3,11 +3,15 @@
 import asyncio
 import json
 import socket
+import sys
 import threading
 from collections import Counter
 from dataclasses import dataclass
+from importlib import import_module
 
 from aiohttp import web
+
+zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
 
 TOKEN_KINDS = ("input_tokens", "cache_write_tokens", "cache_read_tokens", "output_tokens")
 
@@ -40,7 +44,8 @@ class Received:
 class Loopback:
     """Serves `handler(request, received)` on 127.0.0.1 for the length of a `with` block."""
 
-    def __init__(self, handler=None, ssl_context=None):
+    def __init__(self, handler=None, ssl_context=None, port=0):
+        self.port = port
         self.handler = handler or self.answer
         self.ssl_context = ssl_context
         self.received = []
@@ -72,7 +77,9 @@ class Loopback:
         server = web.Server(self._handle, handler_cancellation=True, auto_decompress=False)
         self._runner = web.ServerRunner(server, shutdown_timeout=0.2)
         await self._runner.setup()
-        site = web.TCPSite(self._runner, "127.0.0.1", 0, ssl_context=self.ssl_context, backlog=1024)
+        site = web.TCPSite(
+            self._runner, "127.0.0.1", self.port, ssl_context=self.ssl_context, backlog=1024
+        )
         await site.start()
         self.port = self._runner.addresses[0][1]
         self.url = f"{'https' if self.ssl_context else 'http'}://127.0.0.1:{self.port}"

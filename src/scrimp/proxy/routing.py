@@ -65,6 +65,8 @@ def vendor_of(target: str, headers: Headers) -> str:
 
 def route(terminal: Terminal, target: str, headers: Headers) -> Route:
     """`target` is the path and query, after any terminal or token."""
+    if not target.startswith("/"):
+        raise Refused(400, "this is a base URL, and cannot be used as HTTP_PROXY.")
     name = re.split(r"[/?]", target[1:], maxsplit=1)[0]
     if named := name in terminal.upstreams:
         target = target[1 + len(name) :]

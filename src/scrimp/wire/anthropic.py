@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from scrimp.core.jsonish import BAD_DATA, decode
-from scrimp.core.turn import Entry, Payer, Purpose, Quota
+from scrimp.core.turn import Entry, EntryKind, Payer, Purpose, Quota
 from scrimp.wire.anthropic_content import Block, Calls, Content, add_entries, preamble
 from scrimp.wire.anthropic_reply import AnthropicMeter
 from scrimp.wire.api import Asked, Headers, Meter
@@ -22,6 +22,7 @@ _ERRORS = {
 }
 _WINDOW_MINUTES = {"5h": 300, "7d": 10_080}
 _PURPOSES: dict[str, Purpose] = {"main": "", "subagent": "", "compaction": "compaction"}
+_KINDS: dict[str, EntryKind] = {"user": "user", "assistant": "reply"}
 _FOLDER = re.compile(rb'(?:Primary w|W)orking directory: ((?:[^"\\]|\\[^n])+)')
 _ASKS_FOR_TITLE = re.compile(rb'\\?"title\\?"')
 
@@ -104,12 +105,8 @@ class Anthropic:
         for raw in items:
             item = decode(_ITEM, raw)
             after_reply &= item.role == "assistant"
-            if item.role == "assistant" and not after_reply:
-                add_entries(entries, item.content, calls, "reply")
-            elif item.role != "assistant":
-                add_entries(
-                    entries, item.content, calls, "user" if item.role == "user" else "notice"
-                )
+            kind = _KINDS.get(item.role, "notice")
+            add_entries([] if after_reply else entries, item.content, calls, kind)
         return entries
 
     def project(self, asked: Asked) -> str:
