@@ -11,7 +11,6 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
-from filelock import FileLock
 from xxhash import xxh3_64_hexdigest
 
 from scrimp.config.upstreams import OFFICIAL
@@ -40,6 +39,8 @@ def ssl_folder() -> Path:
 @contextmanager
 def ssl_files() -> Iterator[None]:
     """One process at a time may change them."""
+    from filelock import FileLock
+
     try:
         with FileLock(private_folder(ssl_folder()) / "lock", mode=0o600):
             yield
@@ -73,7 +74,9 @@ def instructions(proxy_url: str, token: str) -> str:
 
 def client_variables(proxy_url: str, password: str, env: dict[str, str]) -> dict[str, str]:
     """What to add to `env`."""
-    bundle = _write_bundle(list(filter(None, map(env.get, _TRUST_VARIABLES))))
+    bundle = _write_bundle(
+        [os.path.abspath(env[name]) for name in _TRUST_VARIABLES if env.get(name)]
+    )
     network = network_variables(env)
     # The proxy still obeys the user's whole list, so a provider on it is still reached directly.
     direct = [

@@ -78,6 +78,12 @@ class Relay:
 def unreachable(route: Route, error: Exception) -> str:
     # aiohttp's own messages can quote the URL, which may hold a key.
     reason = getattr(error, "os_error", None) or getattr(error, "certificate_error", None)
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        reason = f"{reason}; name its authority's file in SSL_CERT_FILE"
+    elif isinstance(error, aiohttp.ClientHttpProxyError):
+        reason = f"your HTTPS_PROXY answered {error.status}"
+    elif isinstance(error, aiohttp.ClientProxyConnectionError):
+        reason = f"your HTTPS_PROXY: {reason}"
     url = URL(route.upstream.url)
     return f"cannot reach {url.host}:{url.port} ({reason or type(error).__name__})."
 

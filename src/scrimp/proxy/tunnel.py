@@ -100,7 +100,8 @@ class Tunnels:
         try:
             secure = await loop.start_tls(plain, protocol, context, server_side=True)
         except OSError as error:
-            return note_fault(f"a client did not accept the certificate for {host}", error)
+            note_fault(f"a client did not accept the certificate for {host}", error)
+            return
         if secure and not secure.is_closing():
             self._opened[secure.get_extra_info("ssl_object")] = terminal, host
             protocol.connection_made(secure)
