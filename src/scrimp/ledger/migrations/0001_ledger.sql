@@ -100,6 +100,9 @@ CREATE TABLE quotas (
     PRIMARY KEY (agent, payer, window_minutes)
 ) WITHOUT ROWID;
 
+-- Where each session's money went, kept while `stamp` still describes its observations.
+CREATE TABLE analyses (session INTEGER PRIMARY KEY, stamp TEXT NOT NULL, analysis BLOB NOT NULL);
+
 -- How far each log has been read. It moves in the transaction that stores what was read.
 CREATE TABLE files (
     path BLOB PRIMARY KEY,
