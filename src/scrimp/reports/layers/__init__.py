@@ -1,0 +1,1 @@
+"""Where a conversation's money went: what entered the context, and what carrying it cost."""

@@ -1,0 +1,137 @@
+"""What the analysis of a conversation finds. Money is picodollars."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from scrimp.core.tools import tool_family
+from scrimp.core.turn import EntryKind
+
+Layer = Literal[
+    "system",
+    "tool_definitions",
+    "instructions",
+    "skills",
+    "mcp",
+    "subagents",
+    "files",
+    "shell",
+    "web",
+    "other_tools",
+    "user",
+    "notices",
+    "thinking",
+    "replies",
+    "compaction",
+    "background",
+    "cache_rebuilds",
+    "unattributed",
+]
+Cause = Literal["idle", "model_switch", "prompt_changed", "compaction", "not_cached", "unknown"]
+
+#: A layer, a name within it (a server, file, command family, type or cause), and a detail.
+Place = tuple[Layer, str, str]
+
+_OF_KIND: dict[str, Layer] = {
+    "system": "system",
+    "tools": "tool_definitions",
+    "instructions": "instructions",
+    "skill": "skills",
+    "notice": "notices",
+    "user": "user",
+    "summary": "compaction",
+    "thinking": "thinking",
+    "reply": "replies",
+}
+_OF_FAMILY: dict[str, Layer] = {
+    "files": "files",
+    "shell": "shell",
+    "web": "web",
+    "subagents": "subagents",
+    "skills": "skills",
+}
+_UNNAMED = {"tools": "built-in", "skill": "list of skills", "summary": "summaries"}
+
+
+class Part(Struct, array_like=True, eq=False, gc=False):
+    layer: Layer
+    name: str = ""
+    detail: str = ""
+    role: str = ""  # the type of the subagent whose own work this was; empty on the main thread
+    calls: int = 0
+    added: float = 0  # tokens, counted once each
+    carried: float = 0  # tokens, counted on every later request that held them
+    cost: float = 0
+
+
+class Call(Struct, array_like=True, gc=False):
+    """One tool result, and what it cost from when it entered the context until it left."""
+
+    at: int
+    tool: str
+    subject: str
+    tokens: float
+    cost: float
+    role: str = ""
+
+
+class Rebuild(Struct, array_like=True, gc=False):
+    """A request that paid again for tokens that the one before it had in the cache."""
+
+    at: int
+    cause: Cause
+    model: str
+    tokens: int
+    cost: float  # beyond reading them from the cache
+    pause_ms: int
+    lifetime_ms: int
+    role: str = ""
+
+
+class Run(Struct, array_like=True, gc=False):
+    """One subagent's own work."""
+
+    subagent: str
+    role: str
+    at: int
+    requests: int
+    calls: int
+    tokens: int
+    cost: int
+
+
+class Point(Struct, gc=False):
+    """The main thread's context at one request."""
+
+    at: int
+    cost: int | None
+    tokens: dict[Layer, int]
+    rebuild: Cause | None = None
+
+
+class Analysis(Struct, array_like=True, gc=False):
+    """The parts' costs add up to `cost`, which leaves out the `unpriced` requests."""
+
+    parts: list[Part] = []
+    calls: list[Call] = []  # the costliest
+    rebuilds: list[Rebuild] = []
+    runs: list[Run] = []
+    requests: int = 0
+    unpriced: int = 0
+    cost: int = 0
+    timeline: list[Point] = []  # only on request
+
+
+def place_of(kind: EntryKind, name: str, detail: str) -> Place:
+    """A call's arguments belong with its result."""
+    if layer := _OF_KIND.get(kind):
+        return layer, name or detail or _UNNAMED.get(kind, ""), ""
+    family = tool_family(name)
+    if family == "mcp":
+        server, _, tool = name.removeprefix("mcp__").partition("__")
+        return "mcp", server, tool
+    if family == "subagents":
+        return "subagents", detail or "general-purpose", ""
+    if family in ("files", "shell", "skills"):
+        return _OF_FAMILY[family], detail or name, name if family == "files" and detail else ""
+    return _OF_FAMILY.get(family, "other_tools"), name, ""
