@@ -12,7 +12,7 @@ from scrimp.core.errors import ScrimpError
 
 #: Each is the `command` of the module `scrimp.cli.<name>`.
 GROUPS = {
-    "See": ["overview", "report"],
+    "See": ["overview", "report", "top", "statusline"],
     "Save": ["run", "serve"],
 }
 

@@ -15,9 +15,15 @@ if TYPE_CHECKING:
 @click.option("--host", "-H", help="The address to listen on. Any but loopback needs a token.")
 @upstream_option
 @ssl_option
+@click.option("--no-dashboard", is_flag=True, help="Do not show `scrimp top` on the terminal.")
 @click.option("--shared", is_flag=True, hidden=True)
 def command(
-    port: int | None, host: str | None, upstreams: tuple[str, ...], ssl: bool | None, shared: bool
+    port: int | None,
+    host: str | None,
+    upstreams: tuple[str, ...],
+    ssl: bool | None,
+    no_dashboard: bool,
+    shared: bool,
 ) -> None:
     """Run the proxy, for any client that takes a base URL.
 
@@ -25,6 +31,7 @@ def command(
       scrimp serve
       scrimp serve --port 8000 --upstream anthropic=https://gateway.example.com
     """
+    from scrimp.cli.top_beside import show_top
     from scrimp.proxy.serving import serve
 
     async def announce(proxy: "Proxy") -> None:
@@ -35,8 +42,12 @@ def command(
             from scrimp.proxy.interception import instructions
 
             click.echo(instructions(proxy.listing.url, proxy.settings.token))
+        problems = []
         for name, upstream in proxy.default.upstreams.items():
             if problem := await proxy.bridges.ensure(name, upstream):
                 click.echo(f"scrimp: {problem}", err=True)
+                problems.append(problem)
+        if not no_dashboard and not proxy.settings.ssl:  # It would cover those instructions.
+            await show_top(problems)
 
     serve(settings_with(upstreams, port=port, host=host, ssl=ssl), shared, announce)

@@ -27,6 +27,12 @@ class Settings(Prices, forbid_unknown_fields=True, frozen=True):
     upstreams: dict[str, str | Upstream] = {}
     agent: str = "claude"  # the command that `scrimp run` starts when given none
     redact: list[str] = []  # RE2 patterns of the user's own secrets
+    warn_pct: Annotated[float, Meta(ge=0, le=100)] = 60  # context and quota turn yellow from here
+    crit_pct: Annotated[float, Meta(ge=0, le=100)] = 80  # and red above this
+    color: bool = True
+    stale_after_s: Annotated[int, Meta(ge=0)] = 120  # the status line then says how long it is idle
+    status_dirs: list[str] | None = None  # None is `status` in the data folder
+    max_sessions: Annotated[int, Meta(ge=1, le=10_000)] = 50  # that totals.json lists
 
     def __post_init__(self) -> None:
         if self.redact:
@@ -39,7 +45,7 @@ class Settings(Prices, forbid_unknown_fields=True, frozen=True):
 
 
 _TABLES = ("prices", "aliases", "log_folders", "upstreams")
-_LISTS = ("sources",)
+_LISTS = ("sources", "status_dirs")
 
 
 def load_settings() -> Settings:

@@ -17,6 +17,16 @@ def money(picodollars: int | None, partial: bool = False) -> str:
     return f"${cents / 100:,.2f}" if cents or not picodollars else "<$0.01"
 
 
+def fine_money(dollars: float | None, partial: bool = False) -> str:
+    """With the digits that a single request needs: $0.0042, $0.058, $1.25."""
+    if dollars is None:
+        return "unpriced"
+    if 0 < dollars < 0.00005 and not partial:
+        return "<$0.0001"
+    digits = 2 if dollars >= 0.9995 or not dollars else 3 if dollars >= 0.00995 else 4
+    return f"{'>' * partial}${dollars:,.{digits}f}"
+
+
 def short_count(number: int) -> str:
     """At most five characters: 999, 1.2K, 45.6M, 789M."""
     if number < 1000:
@@ -30,6 +40,11 @@ def short_count(number: int) -> str:
     return f"{scaled:.0f}{unit}"
 
 
+def percent(part: int, whole: int | None) -> float | None:
+    """To one decimal, with halves rounded up."""
+    return (part * 2000 // whole + 1) // 2 / 10 if whole else None
+
+
 def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
@@ -37,6 +52,20 @@ def plural(number: int, noun: str) -> str:
 def duration(milliseconds: int) -> str:
     hours, minutes = divmod(milliseconds // 60_000, 60)
     return f"{hours}h {minutes:02}m" if hours else f"{minutes}m"
+
+
+def short_duration(milliseconds: int) -> str:
+    """45s, 4m, 2h 05m, 3d."""
+    if milliseconds < 60_000:
+        return f"{milliseconds // 1000}s"
+    days = milliseconds // 86_400_000
+    return f"{days}d" if days > 1 else duration(milliseconds)
+
+
+def window_name(minutes: int) -> str:
+    """Of a quota: 1m, 5h, 7d."""
+    size, unit = next(u for u in ((1440, "d"), (60, "h"), (1, "m")) if minutes % u[0] == 0)
+    return f"{minutes // size}{unit}"
 
 
 def printable(text: str) -> str:

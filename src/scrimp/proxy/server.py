@@ -24,6 +24,7 @@ from scrimp.proxy.outbound import MAX_HEADER_BYTES, Outbound
 from scrimp.proxy.recorder import Recorder
 from scrimp.proxy.relay import Relay
 from scrimp.proxy.routing import Refused, route, vendor_of
+from scrimp.proxy.status_files import StatusFiles
 from scrimp.proxy.terminals import Terminal, network_variables
 from scrimp.proxy.tunnel import Tunnels
 from scrimp.system.faults import note_fault
@@ -53,13 +54,14 @@ class Proxy:
         self.default = Terminal(upstreams=all_upstreams(settings.upstreams), network=network)
         self.terminals: dict[str, Terminal] = {}
         self.stopping = asyncio.Event()
+        self._status_files = StatusFiles(settings)
         self._began = time.monotonic()
 
     async def start(self) -> None:
         settings = self.settings
         self.outbound = Outbound()
         self.bridges = Bridges(self.outbound.session)
-        self.recorder = Recorder(settings)
+        self.recorder = Recorder(settings, [self._status_files])
         self.metering = Metering(self.recorder.add, settings.redact)
         self.relay = Relay(self.outbound, self.metering)
         server = self.http_server(self._handle)
@@ -97,6 +99,7 @@ class Proxy:
         self._tunnels.close()
         await self.outbound.session.close()
         await asyncio.to_thread(self.recorder.close)
+        await asyncio.to_thread(self._status_files.close)
         await asyncio.to_thread(self.bridges.stop)
 
     @staticmethod

@@ -1,21 +1,44 @@
-"""Where scrimp keeps its own files."""
+"""Where scrimp keeps its own files.
+
+The status line imports this, and platformdirs with pathlib would double that command's time. The
+folders are the ones that platformdirs gives.
+"""
 
 import os
-from pathlib import Path
+import sys
+from typing import TYPE_CHECKING
 
-import platformdirs
-
-
-def data_folder() -> Path:
-    return _moved() or platformdirs.user_data_path("scrimp", appauthor=False)
+if TYPE_CHECKING:
+    from pathlib import Path
 
 
-def config_file() -> Path:
+def data_folder() -> "Path":
+    from pathlib import Path
+
+    return Path(data_folder_name())
+
+
+def config_file() -> "Path":
+    from pathlib import Path
+
+    return Path(config_file_name())
+
+
+def data_folder_name() -> str:
+    return _folder("XDG_DATA_HOME", "~/.local/share")
+
+
+def config_file_name() -> str:
     if named := os.environ.get("SCRIMP_CONFIG"):
-        return Path(named).expanduser()
-    return (_moved() or platformdirs.user_config_path("scrimp", appauthor=False)) / "config.toml"
+        return os.path.expanduser(named)
+    return os.path.join(_folder("XDG_CONFIG_HOME", "~/.config"), "config.toml")
 
 
-def _moved() -> Path | None:
-    home = os.environ.get("SCRIMP_HOME")
-    return Path(home).expanduser().absolute() if home else None
+def _folder(variable: str, on_unix: str) -> str:
+    if moved := os.environ.get("SCRIMP_HOME"):
+        return os.path.abspath(os.path.expanduser(moved))
+    if sys.platform == "win32":
+        base = os.environ.get("LOCALAPPDATA") or r"~\AppData\Local"
+    elif not os.path.isabs(base := os.environ.get(variable, "")):
+        base = "~/Library/Application Support" if sys.platform == "darwin" else on_unix
+    return os.path.join(os.path.expanduser(base), "scrimp")

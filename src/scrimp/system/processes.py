@@ -96,7 +96,7 @@ def run_in_front(
 
     def pass_on(number: int, _frame: object) -> None:
         typed = signal.Signals(number).name in ("SIGINT", "SIGQUIT", "SIGBREAK")
-        if not (typed and _has_the_keyboard()):  # The terminal sends those to the child too.
+        if not (typed and has_the_keyboard()):  # The terminal sends those to the child too.
             os.kill(child.pid, number)
 
     names = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGBREAK")
@@ -120,7 +120,7 @@ def exit_like(code: int) -> None:
     sys.exit(code if code >= 0 else 128 - code)
 
 
-def _has_the_keyboard() -> bool:
+def has_the_keyboard() -> bool:
     if sys.platform == "win32":
         return True
     try:
@@ -139,6 +139,6 @@ def _wait(child: subprocess.Popen[bytes]) -> int:
             child.returncode = os.waitstatus_to_exitcode(status)
             return child.returncode
         # A program in raw mode may suspend only itself on Ctrl-Z, while the shell waits for us.
-        if _has_the_keyboard():
+        if has_the_keyboard():
             os.kill(os.getpid(), signal.SIGTSTP)
             os.kill(child.pid, signal.SIGCONT)

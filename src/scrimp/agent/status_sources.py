@@ -1,0 +1,53 @@
+"""The files that a status line is made from, and how a change in them shows."""
+
+import os
+import stat
+from typing import TYPE_CHECKING, TypedDict
+
+from scrimp.system.folders import data_folder_name
+
+if TYPE_CHECKING:
+    from scrimp.reports.snapshot import Snapshot
+
+#: A file's path, size and time of change.
+Stamp = tuple[str, int, int]
+
+_LOGS = (".jsonl", ".jsonl.record")
+
+
+class Kept(TypedDict):
+    """What the status line last worked out for one conversation."""
+
+    version: str
+    session: str
+    inputs: str  # a digest of the logs' stamps and the settings
+    ledger: str
+    until: int  # when the day ends, or 0 if there was more to do
+    style: tuple[float, float, bool, int]
+    snapshot: "Snapshot | None"
+
+
+def stamp(path: str) -> Stamp | None:
+    """None for anything but a file with something in it."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    useful = stat.S_ISREG(status.st_mode) and status.st_size
+    return (path, status.st_size, status.st_mtime_ns) if useful else None
+
+
+def ledger_stamp() -> str:
+    """Merely reading the ledger makes an empty write-ahead log, which is no change."""
+    path = os.path.join(data_folder_name(), "ledger.db")
+    return ascii((stamp(path), stamp(f"{path}-wal")))
+
+
+def transcript_stamps(transcript: str) -> list[Stamp]:
+    """Of a conversation's log, and those of its subagents and side calls."""
+    if not transcript.endswith(".jsonl") or "\0" in transcript:
+        return []
+    paths = [transcript := os.path.abspath(os.path.expanduser(transcript))]
+    for folder, _, names in os.walk(os.path.join(transcript.removesuffix(".jsonl"), "subagents")):
+        paths += [os.path.join(folder, name) for name in names if name.endswith(_LOGS)]
+    return sorted(filter(None, map(stamp, paths)))
