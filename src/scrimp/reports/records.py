@@ -74,13 +74,13 @@ def _keys(report: Report) -> list[Values]:
     if kind == "blocks":
         return [row.key + _block(row, report.question.now) for row in rows]
     if kind == "session":
-        return [(*row.key, _utc(row.spend.first_at), _utc(row.spend.last_at)) for row in rows]
+        return [(*row.key, utc(row.spend.first_at), utc(row.spend.last_at)) for row in rows]
     if kind in ("project", "model"):
         return [row.key for row in rows]
     return [(name, *row.key) for name, row in zip(report.periods(kind), rows, strict=True)]
 
 
-def _utc(at: int) -> datetime:
+def utc(at: int) -> datetime:
     return datetime.fromtimestamp(at // 1000, UTC)
 
 
@@ -91,4 +91,4 @@ def _block(row: Row, now: int) -> Values:
     if active and (rate := pace(row.spend, end - now)):
         burning = rate.tokens_per_minute, usd(rate.cost_per_hour)
         outlook = (*burning, rate.projected_tokens, usd(rate.projected_cost))
-    return _utc(start), _utc(end), active, (end - now) // MINUTE_MS if active else None, *outlook
+    return utc(start), utc(end), active, (end - now) // MINUTE_MS if active else None, *outlook

@@ -10,9 +10,10 @@ from msgspec import Struct
 
 from scrimp import __version__
 from scrimp.core.errors import ScrimpError
+from scrimp.core.turn import Usage
 from scrimp.ledger.database import Ledger, open_ledger, transaction
 from scrimp.ledger.queries import ALL_TIME, Span
-from scrimp.ledger.steps import Chain, Steps
+from scrimp.ledger.steps import Chain, Step, Steps
 from scrimp.reports.layers.attribution import Attribution
 from scrimp.reports.layers.records import Analysis, Part, Run
 
@@ -46,6 +47,7 @@ def analyse(chains: list[Chain], span: Span = ALL_TIME, timeline: bool = False) 
         analysis.requests += requests
         analysis.cost += cost
         analysis.unpriced += sum([step.cost is None for step in steps])
+        analysis.cache_saved += sum([_cache_saved(step) for step in steps if step.cost])
         analysis.parts += attribution.context.parts.values()
         analysis.calls += attribution.context.calls
         analysis.rebuilds += attribution.rebuilds
@@ -61,6 +63,13 @@ def analyse(chains: list[Chain], span: Span = ALL_TIME, timeline: bool = False) 
     analysis.calls = nlargest(COSTLIEST_CALLS, priced, key=lambda call: call.cost)
     analysis.rebuilds.sort(key=lambda rebuild: rebuild.at)
     return analysis
+
+
+def _cache_saved(step: Step) -> int:
+    usage = step.usage
+    plain = Usage(usage.prompt, output=usage.output, web_searches=usage.web_searches)
+    uncached = step.rates.cost(plain)
+    return 0 if uncached is None else uncached - (step.cost or 0)
 
 
 def merged(parts: Iterable[Part]) -> list[Part]:

@@ -29,6 +29,35 @@ Layer = Literal[
 ]
 Cause = Literal["idle", "model_switch", "prompt_changed", "compaction", "not_cached", "unknown"]
 
+TITLES: dict[str, str] = {
+    "system": "System prompt",
+    "tool_definitions": "Tool definitions",
+    "instructions": "Instruction files",
+    "skills": "Skills",
+    "mcp": "MCP results",
+    "subagents": "Subagents",
+    "files": "Files",
+    "shell": "Shell",
+    "web": "Web",
+    "other_tools": "Other tools",
+    "user": "Your messages",
+    "notices": "Agent's notices",
+    "thinking": "Thinking",
+    "replies": "Replies",
+    "compaction": "Compaction",
+    "background": "Background calls",
+    "cache_rebuilds": "Cache rebuilds",
+    "unattributed": "Unattributed",
+}
+CAUSES: dict[str, str] = {
+    "idle": "idle past the lifetime",
+    "model_switch": "model switch",
+    "prompt_changed": "tools or system changed",
+    "compaction": "compaction",
+    "not_cached": "caching not requested",
+    "unknown": "unknown",
+}
+
 #: A layer, a name within it (a server, file, command family, type or cause), and a detail.
 Place = tuple[Layer, str, str]
 
@@ -120,6 +149,7 @@ class Analysis(Struct, array_like=True, gc=False):
     unpriced: int = 0
     cost: int = 0
     timeline: list[Point] = []  # only on request
+    cache_saved: int = 0  # against paying the plain input rate for every prompt
 
 
 def place_of(kind: EntryKind, name: str, detail: str) -> Place:

@@ -1,0 +1,83 @@
+"""How well the prompt cache worked for a selection, in dollars, ready for JSON."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from scrimp.core.formats import percent
+from scrimp.core.turn import Evidence
+from scrimp.reports.layers.records import CAUSES, Cause, Rebuild
+from scrimp.reports.layers.selection import Selection
+from scrimp.reports.layers.tree import apportion, whole_cents
+from scrimp.reports.layers.view import dollars
+from scrimp.reports.records import Record, figures, utc
+
+
+class RebuildRow(Struct, gc=False):
+    at: datetime
+    agent: str
+    session: str
+    subagent_type: str  # empty on the main thread
+    model: str
+    cause: Cause
+    pause_seconds: int  # since the thread's previous request
+    lifetime_seconds: int
+    tokens: int
+    extra_cost_usd: float  # beyond reading those tokens from the cache
+
+
+class CauseRow(Struct, gc=False):
+    cause: Cause
+    title: str
+    rebuilds: int
+    tokens: int
+    extra_cost_usd: float
+    cents: int  # rounded so that the causes add up
+    share_percent: float | None  # of the whole bill
+
+
+class Cache(Struct, gc=False):
+    totals: Record  # as in `report --json`
+    api_equivalent: bool
+    conversation_count: int
+    hit_percent: float | None  # of all prompt tokens, those read from the cache
+    saved_usd: float  # against no caching, after paying for writes; may be negative
+    extra_cost_usd: float  # of all the rebuilds, subagents' too
+    causes: list[CauseRow]  # costliest first
+    rebuilds: list[RebuildRow]  # all of them, oldest first
+    rebuilds_evidence: Evidence = "estimated"
+
+
+def cache_view(selection: Selection) -> Cache:
+    found, total = selection.conversations, selection.total
+    spend = total.spend
+    rebuilds = [(rebuild, each) for each in found for rebuild in each.analysis.rebuilds]
+    rebuilds.sort(key=lambda pair: pair[0].at)
+    return Cache(
+        figures(total),
+        "subscription" in total.mix.billing,
+        len(found),
+        percent(spend.cache_read, spend.tokens - spend.output),
+        dollars(sum([each.analysis.cache_saved for each in found])),
+        dollars(sum([rebuild.cost for rebuild, _ in rebuilds])),
+        _causes([rebuild for rebuild, _ in rebuilds], spend.cost),
+        [_rebuild_row(rebuild, each.agent, each.session) for rebuild, each in rebuilds],
+    )
+
+
+def _rebuild_row(r: Rebuild, agent: str, session: str) -> RebuildRow:
+    seconds = r.pause_ms // 1000, r.lifetime_ms // 1000
+    names = agent, session, r.role, r.model
+    return RebuildRow(utc(r.at), *names, r.cause, *seconds, r.tokens, dollars(r.cost))
+
+
+def _causes(rebuilds: list[Rebuild], bill: int) -> list[CauseRow]:
+    groups: dict[Cause, list[Rebuild]] = {}
+    for rebuild in rebuilds:
+        groups.setdefault(rebuild.cause, []).append(rebuild)
+    costs = [sum([rebuild.cost for rebuild in group]) for group in groups.values()]
+    shares, rows = apportion(costs, whole_cents(sum(costs))), []
+    for (cause, group), cost, cents in zip(groups.items(), costs, shares, strict=True):
+        tokens, share = sum([rebuild.tokens for rebuild in group]), percent(round(cost), bill)
+        rows.append(CauseRow(cause, CAUSES[cause], len(group), tokens, dollars(cost), cents, share))
+    return sorted(rows, key=lambda row: (row.extra_cost_usd, row.tokens), reverse=True)
