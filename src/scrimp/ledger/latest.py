@@ -75,6 +75,11 @@ def find_session(db: Ledger, name: str | None, agent: str | None = None) -> int 
     return row[0] if row else None
 
 
+def session_name(db: Ledger, session: int) -> str:
+    name: str = db.execute("SELECT name FROM sessions WHERE id = ?", (session,)).fetchone()[0]
+    return name
+
+
 def recent_sessions(db: Ledger, count: int) -> list[tuple[int, str]]:
     """The id and name of each, the latest first."""
     return db.execute(
@@ -105,8 +110,8 @@ def last_attempt(db: Ledger, session: int) -> Request | None:
 
 def writes_long_cache(db: Ledger, session: int) -> bool:
     """Whether all of the conversation's last cache write had the long lifetime."""
-    query = f"SELECT cache_write_long = cache_write {_OF_SESSION} AND {_MAIN} AND cache_write"
-    return bool(db.execute(f"{query} {_NEWEST_FIRST} LIMIT 1", (session,)).fetchone() == (1,))
+    found = _of_session(db, session, f"{_MAIN} AND cache_write", 1)
+    return any(each.usage.cache_write_long == each.usage.cache_write for each in found)
 
 
 def recent_requests(db: Ledger, count: int) -> list[Request]:

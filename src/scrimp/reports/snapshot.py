@@ -134,7 +134,7 @@ def snapshot_of(db: Ledger, session: int | None, calendar: Calendar, now: int) -
     fullest = max(windows, key=lambda window: window.used_percent, default=None)
     return Snapshot(
         v=1,
-        session_id=turn.thread.session,
+        session_id=latest.session_name(db, session),
         turn_index=whole.requests,
         ts=turn.at,
         model=turn.model,

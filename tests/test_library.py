@@ -1,0 +1,92 @@
+import asyncio
+import json
+import re
+import socket
+import sys
+from datetime import UTC, date, datetime
+
+import anthropic
+import pytest
+
+import scrimp
+from scrimp import library
+from support.anthropic_api import AnthropicApi
+from support.home import ROOT, billed
+from support.turns import store, turn
+
+ASKING = {"model": "claude-sonnet-4-6", "max_tokens": 9}
+
+
+def ask(url):
+    with anthropic.Anthropic(base_url=url, api_key="sk-ant-made-up") as client:
+        return client.messages.create(**ASKING, messages=[{"role": "user", "content": "hi"}])
+
+
+def test_importing_loads_nothing_else(home):
+    code = "import sys; old = {*sys.modules}; import scrimp; print({*sys.modules} - old)"
+    assert home.execute(sys.executable, "-c", code).stdout == "{'scrimp'}\n"
+    assert scrimp.__all__ == library.__all__
+
+
+def test_the_documented_examples_print_what_they_say(home):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/library.md").read_text(), re.S)
+    code = "".join(blocks)
+    with AnthropicApi() as api:
+        home.configure(f'[upstreams]\nanthropic = "{api.url}"')
+        done = home.execute(sys.executable, "-c", code, env={"ANTHROPIC_API_KEY": "made-up"})
+    said = re.findall(r"^print\(.*\)  # (.*)$", code, re.M)
+    assert len(said) >= 5
+    for printed, comment in zip(done.stdout.splitlines(), said, strict=True):
+        assert printed.startswith(comment.removesuffix("..."))
+
+
+def test_a_proxy_records_everything_and_frees_its_port():
+    with AnthropicApi() as api, scrimp.start_proxy(upstreams={"anthropic": api.url}) as proxy:
+        ask(proxy.url)
+    proxy.stop()
+    assert billed(scrimp.load_rollups()["totals"]) == api.served
+    assert scrimp.build_snapshot()["status"] == 200
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection(("127.0.0.1", int(proxy.url.rpartition(":")[2])))
+
+
+def test_a_taken_port_is_an_error_in_the_callers_thread():
+    async def from_a_loop():
+        with scrimp.start_proxy() as first, pytest.raises(scrimp.ScrimpError, match="in use"):
+            scrimp.start_proxy(port=int(first.url.rpartition(":")[2]))
+
+    asyncio.run(from_a_loop())
+
+
+def test_a_program_that_forgets_to_stop_still_ends_and_loses_nothing(home):
+    code = """
+import anthropic, scrimp, sys
+url = scrimp.start_proxy(upstreams={"anthropic": sys.argv[1]}).url
+anthropic.Anthropic(base_url=url, api_key="made-up").messages.create(
+    model="claude-sonnet-4-6", max_tokens=9, messages=[{"role": "user", "content": "hi"}])
+"""
+    with AnthropicApi() as api:
+        assert home.execute(sys.executable, "-c", code, api.url).stderr == ""
+    assert home.counts() == api.served
+
+
+def test_prices_follow_the_users_rules_and_dates(home):
+    home.configure('[[prices]]\nmodel = "homemade"\nsince = 2026-01-01\ninput = 2')
+    usage = scrimp.Usage(input=500_000)
+    assert scrimp.price("homemade", usage, at=datetime(2026, 1, 1, tzinfo=UTC)) == 1
+    assert scrimp.price("homemade", usage, at=datetime(2025, 12, 31, tzinfo=UTC)) is None
+    with pytest.raises(scrimp.ScrimpError, match="negative"):
+        scrimp.price("homemade", scrimp.Usage(input=-1))
+
+
+def test_rollups_are_the_reports(home):
+    store(turn("2026-10-01T12:00Z"), turn("2026-10-02T12:00Z", session="two"))
+    printed = json.loads(home.scrimp("report", "session", "-j", "-s", "2026-10-02").stdout)
+    del printed["demo"]
+    assert scrimp.load_rollups("session", since=date(2026, 10, 2)) == printed
+    with pytest.raises(scrimp.ScrimpError, match="Choose from daily"):
+        scrimp.load_rollups("hourly")
+
+
+def test_an_empty_ledger_is_waiting():
+    assert scrimp.format_status(scrimp.build_snapshot()) == "waiting for first turn..."
