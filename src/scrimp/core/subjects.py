@@ -12,13 +12,12 @@ MEDIA_SIZE = 4000
 MAX_NAME = 300
 
 # What comes before the program: a change of folder, variables, or a program that only runs it.
-_PREFIX = re.compile(
-    r"""cd\s+(?:"[^"]*"|'[^']*'|\S+?)\s*(?:&&|;)\s*|\w+=(?:"[^"]*"|'[^']*'|[^\s"'])*+\s+|[\s(]+
-        |(?:sudo|time|env|npx|timeout\s+\w+|(?:uv|poetry)\s+run|python3?\s+-m)\s+""",
-    re.X | re.A,
-).match
+_PREFIX = r"""cd\s+(?:"[^"]*"|'[^']*'|\S+?)\s*(?:&&|;)\s*|\w++=(?:"[^"]*"|'[^']*'|[^\s"'])*+\s+
+    |[\s(]+|(?:sudo|time|env|npx|timeout\s+\w+|(?:uv|poetry)\s+run|python3?\s+-m)\s+"""
 _PROGRAM = re.compile(
-    r"(?:[\w.~-]*+/)*+([A-Za-z][\w.+-]{0,23}+)(?![\w=.+-])(?:\s+([a-z][a-z-]{1,15})(?!\S))?", re.A
+    rf"(?:{_PREFIX})*+(?:[\w.~-]*+/)*+"
+    r"([A-Za-z][\w.+-]{0,23}+)(?![\w=.+-])(?:\s+([a-z][a-z-]{1,15})(?!\S))?",
+    re.X | re.A,
 ).match
 _HAS_SUBCOMMANDS = frozenset(
     ("git", "gh", "go", "cargo", "npm", "pnpm", "yarn", "bun", "docker", "kubectl", "pip", "uv")
@@ -43,13 +42,10 @@ _ARGUMENTS = msgspec.json.Decoder(_Arguments)
 
 def command_family(command: str | list[str]) -> str:
     """`cd api && FOO=1 git diff --stat` is `git diff`."""
-    if isinstance(command, list):
+    if not isinstance(command, str):
         shell = len(command) == 3 and command[1] in ("-c", "-lc")
         command = command[2] if shell else " ".join(command)
-    start = 0
-    while skipped := _PREFIX(command, start, 2000):
-        start = skipped.end()
-    if not (found := _PROGRAM(command, start)):
+    if not (found := _PROGRAM(command, 0, 2000)):
         return ""
     program, word = found.groups()
     return f"{program} {word}" if word and program in _HAS_SUBCOMMANDS else program

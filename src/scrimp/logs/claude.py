@@ -2,7 +2,6 @@
 
 import os
 import re
-from pathlib import Path
 from typing import Self
 
 import msgspec
@@ -16,6 +15,7 @@ from scrimp.logs.claude_records import (
     Attachment,
     Instructions,
     Record,
+    ToolResult,
     parse,
     parse_lines,
 )
@@ -30,9 +30,11 @@ from scrimp.wire.anthropic_usage import (
     refusal_categories,
 )
 
-_OPEN_REPLIES = 8  # Older versions interleave the replies of parallel subagents in one file.
+_OPEN_REPLIES = 2
+_OPEN_INTERLEAVED = 8
 _HELD_REPLIES = 500
 _MAX_WAITING = 2000
+_TOO_LATE = "2100"  # Words sort after this too, so none passes for the latest timestamp.
 _NO_USAGE = Usage()
 _SIDE_CALLS = "model-calls"
 _CLOUDS = ("bedrock", "vertex", "foundry", "mantle", "anthropicAws")
@@ -51,17 +53,6 @@ class _Reply(Struct, array_like=True, gc=False):
     usage: ApiUsage
     refusals: list[str] = []
 
-    def add(self, message: Message, calls: Calls) -> None:
-        add_entries(self.turn.entries, message.content, calls, "reply")
-        if (usage := message.usage) is not None:
-            if (usage.output_tokens or -1) >= (self.usage.output_tokens or 0):
-                self.usage = usage
-            if usage.iterations:
-                self.refusals += refusal_categories(message.content)
-
-    def report(self, found: Findings) -> None:
-        found.turns += billed_turns(self.turn, self.usage, self.refusals)
-
 
 _META = msgspec.json.Decoder(_Meta)
 _INSTRUCTIONS = msgspec.json.Decoder(list[Instructions])
@@ -77,6 +68,7 @@ class Reader(LogReader):
     side_models: dict[str, str] = {}  # of the side calls in flight, by their source
     latest: str = ""  # the latest timestamp, for records that have none
     forked: bool = False
+    interleaved: bool = False  # older versions write parallel subagents into their parent's file
     total: Total | None = None  # the last one, until the conversation moves on
 
     @classmethod
@@ -88,46 +80,48 @@ class Reader(LogReader):
         thread = Thread("claude", session)
         if stem.startswith("agent-"):
             try:
-                role = decode(_META, Path(f"{folder}/{stem}.meta.json").read_bytes()).agentType
+                with open(f"{folder}/{stem}.meta.json", "rb", buffering=0) as meta:
+                    role = decode(_META, meta.read()).agentType
             except (OSError, *BAD_DATA):
                 role = ""
             thread = Thread("claude", session, "", stem.removeprefix("agent-"), role[:MAX_NAME])
         return cls(thread, session)
 
     def read(self, record: bytes, found: Findings) -> None:
-        self._read(parse(record), found)
+        if problems := self._read([parse(record)], found):
+            raise ValueError(problems[0])
 
-    def read_lines(self, block: bytes, end: int, found: Findings) -> tuple[int, dict[int, str]]:
-        try:
-            lines = parse_lines(block, end)
-        except BAD_DATA:
-            return super().read_lines(block, end, found)
-        problems, calls = {}, self.calls
-        name, reply = "", None  # of the line before, if it was a reply
+    def read_lines(self, lines: list[bytes], found: Findings) -> dict[int, str]:
+        return self._read(parse_lines(lines), found)
+
+    def _read(self, lines: list[Record | ToolResult | bytes], found: Findings) -> dict[int, str]:
+        problems = {}
         for position, line in enumerate(lines):
             try:
-                if isinstance(line, tuple):
-                    tool, subject = calls.pop(line[0].decode(), NO_CALL)
+                if isinstance(line, Record):
+                    if self.latest < line.timestamp < _TOO_LATE:
+                        self.latest = line.timestamp
+                        if self.total is not None:
+                            self._end_total(self.total, found)
+                    if line.type == "assistant" and line.message is not None:
+                        self._reply(line, line.message, found)
+                    else:
+                        self._other(line, found)
+                elif isinstance(line, tuple):
+                    tool, subject = self.calls.pop(line[0], NO_CALL)
                     self.waiting.append(Entry("result", line[1], tool, subject))
-                elif line.request_id == name and reply and (message := line.message):
-                    reply.add(message, calls)
-                    self.latest = line.timestamp or self.latest
-                else:
-                    reply = self._read(line, found)
-                    name = line.request_id or ""
+                elif problem := self.try_read(line, found):
+                    problems[position] = problem
             except BAD_DATA as error:
                 problems[position] = str(error)
-        return len(lines), problems
+        return problems
 
-    def _read(self, line: Record, found: Findings) -> _Reply | None:
+    def _end_total(self, total: Total, found: Findings) -> None:
+        found.totals.append(replace(total, until=milliseconds(self.latest)))
+        self.total = None
+
+    def _other(self, line: Record, found: Findings) -> None:
         kind, message = line.type, line.message
-        if line.timestamp > self.latest:
-            self.latest = line.timestamp
-            if self.total is not None:
-                found.totals.append(replace(self.total, until=milliseconds(line.timestamp)))
-                self.total = None
-        if kind == "assistant" and message is not None:
-            return self._reply(line, message, found)
         if kind == "user" and message:
             self._user(line, message)
         elif kind == "attachment" and line.attachment:
@@ -145,12 +139,12 @@ class Reader(LogReader):
             at = milliseconds(self.latest)
             self.total = Total(thread, line.start_time, at, usage, self.forked)
             found.totals.append(self.total)
-        return None
 
     def pause(self, found: Findings) -> None:
         for reply in self.replies.values():
-            reply.report(found)
-        self.replies = dict(list(self.replies.items())[-_OPEN_REPLIES:])
+            found.turns += billed_turns(reply.turn, reply.usage, reply.refusals)
+        kept = _OPEN_INTERLEAVED if self.interleaved else _OPEN_REPLIES
+        self.replies = dict(list(self.replies.items())[-kept:])
         del self.waiting[:-_MAX_WAITING]
 
     def _thread(self, line: Record) -> Thread:
@@ -158,19 +152,20 @@ class Reader(LogReader):
         session = line.session_id or thread.session
         subagent = line.agent_id or ((thread.subagent or "sidechain") if line.is_sidechain else "")
         if session != thread.session or subagent != thread.subagent or not thread.project:
+            self.interleaved |= subagent != thread.subagent
             # The folder in a record follows the agent's `cd`, so the first one is the project.
             project = (session == thread.session and thread.project) or line.cwd or ""
             self.thread = thread = Thread("claude", session, project, subagent, thread.role)
         return thread
 
-    def _reply(self, line: Record, message: Message, found: Findings) -> _Reply | None:
+    def _reply(self, line: Record, message: Message, found: Findings) -> None:
         usage = message.usage
         if usage is None or (not usage.output_tokens and not _billed(message, usage)):
             # The client's own rows have no tokens, nor do the copies that a compaction keeps.
             self.forked |= _is_copy(line)
             if message.model != "<synthetic>":
                 add_entries(self.waiting, message.content, self.calls, "reply")
-            return None
+            return
         name = line.request_id or (
             f"{message.id} {usage.input_tokens} {usage.cache_creation_input_tokens}"
             f" {usage.cache_read_input_tokens}"
@@ -180,8 +175,11 @@ class Reader(LogReader):
             reply = self.replies[name] = _Reply(self._turn(line, message, name), usage)
             if len(self.replies) > _HELD_REPLIES:
                 self.pause(found)
-        reply.add(message, self.calls)
-        return reply
+        elif (usage.output_tokens or -1) >= (reply.usage.output_tokens or 0):
+            reply.usage = usage
+        add_entries(reply.turn.entries, message.content, self.calls, "reply")
+        if usage.iterations:
+            reply.refusals += refusal_categories(message.content)
 
     def _turn(self, line: Record, message: Message, name: str) -> Turn:
         at = milliseconds(line.timestamp or self.latest)

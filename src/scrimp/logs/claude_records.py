@@ -6,7 +6,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Raw, Struct
 
-from scrimp.core.jsonish import decode
+from scrimp.core.jsonish import BAD_DATA, decode
 from scrimp.core.turn import Usage
 from scrimp.wire.anthropic_content import result_size
 from scrimp.wire.anthropic_usage import ApiUsage, Message
@@ -88,44 +88,53 @@ _KIND = msgspec.json.Decoder(_Kind)
 _BILLING_KINDS = ("assistant", "cost-state")
 
 #: The id of a call, and the size of its result.
-ToolResult = tuple[bytes, int]
+ToolResult = tuple[str, int]
 
 _LONG_LINE = 2000
-_CLOSING = len("}]}")
 _RESULT_HEAD = re.compile(
-    rb'\{[^{]*+\{"role":"user","content":\[\{(?:"tool_use_id":"([\w-]++)","type":"tool_result"'
-    rb'|"type":"tool_result","tool_use_id":"([\w-]++)"),"content":'
+    rb'\{[^{]*+\{"role":"user","content":\[\{(?:"tool_use_id":"([^"]++)","type":"tool_result"'
+    rb'|"type":"tool_result","tool_use_id":"([^"]++)"),"content":'
 ).match
 
 
-def parse_lines(block: bytes, end: int) -> list[Record | ToolResult]:
-    """Decoding a block and then reading it is a quarter faster than alternating.
+def parse_lines(lines: list[bytes]) -> list[Record | ToolResult | bytes]:
+    """A line that does not decode at once is left as it is.
 
-    Lines that hold one tool's result are most of a transcript, and are measured without decoding.
-    They hold it twice, the second time under a key that follows the message; quotes inside strings
-    are escaped, so text cannot pass for that key.
+    Decoding many lines and then reading them is a quarter faster than alternating.
     """
-    records: list[Record | ToolResult] = []
-    view, find, decode_line, start = memoryview(block), block.find, _RECORD.decode, 0
-    while start < end:
-        stop = find(b"\n", start)
-        if (
-            stop - start > _LONG_LINE
-            and (head := _RESULT_HEAD(block, start, stop))
-            and (copy := find(b',"toolUseResult":', content := head.end(), stop)) > 0
-        ):
-            records.append((head[1] or head[2], result_size(block, content, copy - _CLOSING)))
-        else:
-            records.append(decode_line(view[start:stop]))
-        start = stop + 1
+    records: list[Record | ToolResult | bytes] = []
+    decode_line = _RECORD.decode
+    for line in lines:
+        try:
+            records.append((len(line) > _LONG_LINE and _long_result(line)) or decode_line(line))
+        except BAD_DATA:
+            records.append(line)
     return records
 
 
-def parse(line: bytes) -> Record:
+def _long_result(line: bytes) -> ToolResult | None:
+    """Lines that hold a tool's result are most of a transcript, and are measured without decoding.
+
+    They hold it twice, the second time under a key that comes after the message. Quotes inside
+    strings are escaped, so text cannot pass for that key.
+    """
+    if (head := _RESULT_HEAD(line)) is None or not line.endswith((b"}\n", b"}\r\n", b"}")):
+        return None
+    start, copy = head.end(), line.find(b',"toolUseResult":')
+    if copy < 0 or (end := line.rfind(b"}]}", start, copy)) < 0:
+        return None
+    if line[end - 1] not in b'"]':
+        end = line.rfind(b',"is_error":', start, end)
+    return ((head[1] or head[2]).decode(), result_size(line, start, end)) if end > 0 else None
+
+
+def parse(line: bytes) -> Record | ToolResult:
+    """Decodes all of the line, which may be cut short."""
     try:
-        return decode(_RECORD, line)
+        record = decode(_RECORD, line)
     except msgspec.ValidationError:
         # Other kinds of record come and go, and may use the same field names for other things.
         if decode(_KIND, line).type in _BILLING_KINDS:
             raise
         return Record()
+    return (len(line) > _LONG_LINE and _long_result(line)) or record

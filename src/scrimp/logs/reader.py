@@ -2,7 +2,6 @@
 
 import re
 from datetime import UTC, datetime
-from io import BytesIO
 from typing import Self
 
 from msgspec import Struct
@@ -11,6 +10,7 @@ from scrimp.core.jsonish import BAD_DATA
 from scrimp.core.turn import Findings
 
 _BLANK = re.compile(rb"[\0\s\xef\xbb\xbf]*").fullmatch
+_EPOCH = datetime.fromtimestamp(0, UTC)
 _EARLIEST, _LATEST = 946_684_800_000, 4_102_444_800_000  # 2000 and 2100
 
 
@@ -44,11 +44,9 @@ class LogReader(Struct, omit_defaults=True):
             return "" if _BLANK(record) else str(error)
         return ""
 
-    def read_lines(self, block: bytes, end: int, found: Findings) -> tuple[int, dict[int, str]]:
-        """Read the whole lines before `end`. Returns their number, and the problems by position."""
-        lines = BytesIO(block[:end]).readlines()
-        problems = {n: bad for n, line in enumerate(lines) if (bad := self.try_read(line, found))}
-        return len(lines), problems
+    def read_lines(self, lines: list[bytes], found: Findings) -> dict[int, str]:
+        """Returns the problems by position."""
+        return {n: bad for n, line in enumerate(lines) if (bad := self.try_read(line, found))}
 
     def pause(self, found: Findings) -> None:
         """No more records for now: report whatever is still held back."""
@@ -60,7 +58,8 @@ def milliseconds(timestamp: str) -> int:
         moment = datetime.fromisoformat(timestamp)
     except ValueError:
         raise ValueError("its timestamp is missing or not ISO 8601") from None
-    at = round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000)
+    since = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH
+    at = (since.days * 86_400 + since.seconds) * 1000 + (since.microseconds + 500) // 1000
     if not _EARLIEST <= at < _LATEST:
         raise ValueError("its timestamp is outside the years 2000 to 2099")
     return at

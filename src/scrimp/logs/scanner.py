@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator
 from importlib import import_module
+from io import BytesIO
 from typing import IO, cast
 
 import msgspec
@@ -19,6 +20,7 @@ MAX_RECORD_BYTES = 128_000_000
 STRETCH_BYTES = 32_000_000
 STRETCH_TURNS = 10_000
 _BLOCK_BYTES = 1 << 19
+_BUFFER_BYTES = 1 << 15
 _TOO_LONG = "it is over the limit of 128 MB"
 _SEAL_BYTES = 512
 _COMPRESSED = (".zst", ".gz")
@@ -83,7 +85,7 @@ def _open(path: str) -> IO[bytes]:
         import gzip
 
         return cast(IO[bytes], gzip.open(path))
-    return open(path, "rb")
+    return open(path, "rb", buffering=_BUFFER_BYTES)
 
 
 def _seal(stream: IO[bytes], offset: int) -> int:
@@ -97,32 +99,28 @@ def _read(stream: IO[bytes], reader: LogReader, cursor: Cursor, found: Findings)
     stop = cursor.offset + STRETCH_BYTES
     while cursor.offset < stop and len(found.turns) < STRETCH_TURNS:
         block = stream.read(_BLOCK_BYTES)
-        rest = _whole_lines(block, reader, cursor, found) + stream.readline(MAX_RECORD_BYTES)
-        if len(rest) >= MAX_RECORD_BYTES:
-            cursor.lines += 1
-            _note(cursor, f"line {cursor.lines}: {_TOO_LONG}")
-            while rest and not rest.endswith(b"\n"):
-                rest = stream.readline(_BLOCK_BYTES)
-            cursor.offset = stream.tell()
-        elif rest.endswith(b"\n"):
-            _whole_lines(rest, reader, cursor, found)
-        else:
+        lines = BytesIO(block).readlines()  # several times faster than the stream's own
+        start = lines.pop() if lines and not block.endswith(b"\n") else b""
+        last = start + stream.readline(MAX_RECORD_BYTES - len(start))
+        if whole := last.endswith(b"\n"):
+            lines.append(last)
+        for position, problem in reader.read_lines(lines, found).items():
+            _note(cursor, f"line {cursor.lines + position + 1}: {problem}")
+        cursor.lines += len(lines)
+        cursor.offset += len(block) - len(start) + len(last) * whole
+        if whole:
+            continue
+        if len(last) < MAX_RECORD_BYTES:
             # A last line with no end is either whole, or is still being written and must wait.
-            if rest and not reader.try_read(rest, found):
-                cursor.offset += len(rest)
+            if last and not reader.try_read(last, found):
+                cursor.offset += len(last)
             return True
+        cursor.lines += 1
+        _note(cursor, f"line {cursor.lines}: {_TOO_LONG}")
+        while last and not last.endswith(b"\n"):
+            last = stream.readline(_BLOCK_BYTES)
+        cursor.offset = stream.tell()
     return False
-
-
-def _whole_lines(block: bytes, reader: LogReader, cursor: Cursor, found: Findings) -> bytes:
-    """Returns what follows the last of them."""
-    end = block.rfind(b"\n") + 1
-    count, problems = reader.read_lines(block, end, found)
-    for position, problem in problems.items():
-        _note(cursor, f"line {cursor.lines + position + 1}: {problem}")
-    cursor.offset += end
-    cursor.lines += count
-    return block[end:]
 
 
 def _read_document(stream: IO[bytes], reader: LogReader, cursor: Cursor, found: Findings) -> bool:

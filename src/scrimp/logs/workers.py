@@ -14,8 +14,10 @@ from collections.abc import Iterator
 from multiprocessing.connection import Connection
 
 import msgspec
+from msgspec import Raw
 
 from scrimp.core.errors import ScrimpError
+from scrimp.core.turn import Findings, Turn
 from scrimp.logs.agents import LogFile
 from scrimp.logs.scanner import Cursor, Stretch, scan
 
@@ -23,6 +25,18 @@ Job = tuple[LogFile, Cursor]
 
 _STRETCHES_AHEAD = 256
 _BYTES_AHEAD = 16_000_000
+
+
+class _Turn(Turn):
+    entries: Raw = Raw()  # type: ignore[assignment]  # The ledger stores them as they were sent.
+
+
+class _Findings(Findings):
+    turns: list[_Turn] = []  # type: ignore[assignment]
+
+
+class _Stretch(Stretch):
+    findings: _Findings
 
 
 def scan_in_parallel(jobs: list[Job], workers: int) -> Iterator[Stretch]:
@@ -35,7 +49,7 @@ def scan_in_parallel(jobs: list[Job], workers: int) -> Iterator[Stretch]:
             sending.close()
             pipes.append(receiving)
             processes.append(process)
-        decoder = msgspec.json.Decoder(Stretch)
+        decoder = msgspec.json.Decoder(_Stretch)
         for number, (file, _) in enumerate(jobs):
             while True:
                 try:

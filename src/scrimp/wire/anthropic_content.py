@@ -13,6 +13,7 @@ Calls = dict[str, tuple[str, str]]
 MAX_OPEN_CALLS = 200
 NO_CALL = ("", "")
 _CALLS = ("tool_use", "server_tool_use", "mcp_tool_use")
+_DATA = b'"data":"'
 _MEDIA = ("image", "document")
 
 
@@ -53,7 +54,7 @@ def add_entries(
             entries.append(Entry(kind, len(content), name))
         return
     for block in content:
-        if isinstance(block, str):
+        if not isinstance(block, Block):
             entries.append(Entry(kind, len(block), name))
         elif (of := block.type) == "text":
             entries.append(Entry(kind, len(block.text), name))
@@ -78,12 +79,11 @@ def add_entries(
 def result_size(json: bytes, start: int, end: int) -> int:
     """The size of the tool result in this part of some JSON, with media counted as text."""
     size = end - start
-    if json.startswith(b"[", start):
-        while (start := json.find(b'"data":"', start, end)) > 0:
-            stop = json.find(b'"', start + len(b'"data":"'), end)
-            if stop - start > MEDIA_SIZE:
-                size -= stop - start - MEDIA_SIZE
-            start = stop if stop > 0 else end
+    if size and json[start] in b"[":
+        while (key := json.find(_DATA, start, end)) > 0:
+            data = key + len(_DATA)
+            start = json.index(b'"', data)
+            size -= max(0, start - data - MEDIA_SIZE)
     return size
 
 
