@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Meta
 
 from scrimp.config.upstreams import Upstream
+from scrimp.core.choices import Choices, Profile
 from scrimp.core.errors import ScrimpError
 from scrimp.pricing.catalogue import Catalogue
 from scrimp.pricing.rules import Prices
@@ -17,28 +18,103 @@ MAX_FILE_BYTES = 1_000_000
 
 
 class Settings(Prices, forbid_unknown_fields=True, frozen=True):
-    sources: list[str] | None = None  # the agents whose logs are read; None is all
-    log_folders: dict[str, list[str]] = {}  # more folders to read, by agent
-    timezone: str = ""  # empty is the machine's
-    port: Annotated[int, Meta(ge=0, le=65535)] = 7277
-    host: str = "127.0.0.1"
-    token: str = ""  # needed on any address but loopback
-    ssl: bool = False  # also take clients that have no base URL, as their HTTPS_PROXY
-    upstreams: dict[str, str | Upstream] = {}
-    agent: str = "claude"  # the command that `scrimp run` starts when given none
-    redact: list[str] = []  # RE2 patterns of the user's own secrets
-    warn_pct: Annotated[float, Meta(ge=0, le=100)] = 60  # context and quota turn yellow from here
-    crit_pct: Annotated[float, Meta(ge=0, le=100)] = 80  # and red above this
-    color: bool = True
-    stale_after_s: Annotated[int, Meta(ge=0)] = 120  # the status line then says how long it is idle
-    status_dirs: list[str] | None = None  # None is `status` in the data folder
-    max_sessions: Annotated[int, Meta(ge=1, le=10_000)] = 50  # that totals.json lists
+    """`scrimp init` and docs/settings.md show each description, and each example as TOML."""
+
+    sources: Annotated[
+        list[str] | None,
+        Meta(
+            description="The agents whose logs are read. All of them, if left out.",
+            examples=['sources = ["claude", "codex"]'],
+        ),
+    ] = None
+    log_folders: Annotated[
+        dict[str, list[str]],
+        Meta(
+            description="More folders of logs to read, by agent.",
+            examples=['log_folders.codex = ["~/backup/codex/sessions"]'],
+        ),
+    ] = {}
+    timezone: Annotated[
+        str,
+        Meta(
+            description="The zone that days are cut in, such as Asia/Tokyo. Empty is the machine's."
+        ),
+    ] = ""
+    port: Annotated[
+        int, Meta(ge=0, le=65535, description="The proxy's port. 0 takes any free one.")
+    ] = 7277
+    host: Annotated[
+        str,
+        Meta(description="The address that `serve` listens on. Any but loopback needs a token."),
+    ] = "127.0.0.1"
+    token: Annotated[
+        str,
+        Meta(description="A secret that the proxy's clients must send, of 16 characters or more."),
+    ] = ""
+    ssl: Annotated[
+        bool, Meta(description="Also reach clients that take no base URL, as their HTTPS_PROXY.")
+    ] = False
+    upstreams: Annotated[
+        dict[str, str | Upstream],
+        Meta(
+            description="Gateways and local models, by name. The providers' own APIs are built in.",
+            examples=['upstreams.ollama = "http://127.0.0.1:11434/v1"'],
+        ),
+    ] = {}
+    agent: Annotated[
+        str, Meta(description="The command that `scrimp run` starts when given none.")
+    ] = "claude"
+    profile: Annotated[
+        Profile,
+        Meta(
+            description="What the proxy may change: `observe` nothing, `safe` only cache markers."
+        ),
+    ] = "safe"
+    cache_markers: Annotated[
+        bool, Meta(description="Let the proxy add cache markers and lengthen their lifetime.")
+    ] = True
+    redact: Annotated[
+        list[str],
+        Meta(
+            description="RE2 patterns of your own secrets, redacted beside the built-in ones.",
+            examples=["redact = ['acme_[0-9a-f]{32}']"],
+        ),
+    ] = []
+    warn_pct: Annotated[
+        float, Meta(ge=0, le=100, description="Context and quota turn yellow from this percentage.")
+    ] = 60
+    crit_pct: Annotated[
+        float, Meta(ge=0, le=100, description="Context and quota turn red above this percentage.")
+    ] = 80
+    color: Annotated[
+        bool, Meta(description="Colour in the status line. NO_COLOR also turns it off.")
+    ] = True
+    stale_after_s: Annotated[
+        int,
+        Meta(
+            ge=0,
+            description="After this many seconds, the status line says how long it has been idle.",
+        ),
+    ] = 120
+    status_dirs: Annotated[
+        list[str] | None,
+        Meta(
+            description="Folders for the status files. `status` in the data folder, if left out.",
+            examples=['status_dirs = ["~/.tokensniff/status"]'],
+        ),
+    ] = None
+    max_sessions: Annotated[
+        int, Meta(ge=1, le=10_000, description="How many conversations totals.json lists.")
+    ] = 50
 
     def __post_init__(self) -> None:
         if self.redact:
             from scrimp.shrink.secret_rules import user_rules
 
             user_rules(self.redact)
+
+    def choices(self) -> Choices:
+        return Choices(*(getattr(self, name) for name in Choices.__struct_fields__))
 
     def catalogue(self) -> Catalogue:
         return Catalogue(Prices(self.prices, self.aliases))

@@ -46,6 +46,22 @@ _ELECT = """
     )
 """
 
+# A log holds its conversation from the start. The proxy holds it from when it first saw it.
+_SUPERSEDE = """
+    UPDATE observations AS rough SET counted = 0
+    WHERE source = 'import' AND evidence = 'estimated' AND counted
+        AND session IN (SELECT value FROM json_each(?))
+        AND EXISTS (
+            SELECT 1 FROM observations WHERE session = rough.session
+                AND (source = 'log' OR (source = 'proxy' AND at <= rough.at))
+        )
+"""
+
+
+def supersede(db: Ledger, sessions: set[int]) -> None:
+    """Imported estimates share no key with anything, and give way to a better account."""
+    db.execute(_SUPERSEDE, (msgspec.json.encode(sorted(sessions)).decode(),))
+
 
 def pair(db: Ledger, turns: list[Turn]) -> list[int]:
     """Give the proxy's observation the key of the log's, where no shared id has joined them.

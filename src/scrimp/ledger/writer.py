@@ -45,12 +45,17 @@ def record(db: Ledger, findings: Findings, catalogue: Catalogue | None) -> None:
     keys = writer.observe(findings.turns)
     keys += matching.pair(db, findings.turns)
     sessions = matching.elect(db, keys)
+    matching.supersede(db, writer.sessions())
+    for thread in findings.threads:
+        writer.introduce(thread)
     for thread, label in findings.labels:
         writer.label(thread, label)
     for total in findings.totals:
         writer.total(total)
     for quota in findings.quotas:
         writer.quota(quota)
+    for refusal in findings.refusals:
+        db.execute("INSERT OR REPLACE INTO refusals VALUES (?, ?, ?)", astuple(refusal))
     if unexplained := remainders(db, sessions | writer.sessions()):
         writer.observe(unexplained)
     rollup.refresh(db)
@@ -103,6 +108,9 @@ class _Writer:
                 +turn.anonymous, +turn.copied, _encode(turn.entries).decode(),
                 _encode(turn.exchange).decode() if turn.exchange else "",
             )  # fmt: skip
+
+    def introduce(self, thread: Thread) -> None:
+        self._thread(thread)
 
     def label(self, thread: Thread, label: str) -> None:
         _, session = self._thread(thread)

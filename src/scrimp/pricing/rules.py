@@ -29,5 +29,17 @@ class PriceRule(Struct, forbid_unknown_fields=True, frozen=True):
 
 
 class Prices(Struct, forbid_unknown_fields=True, frozen=True):
-    prices: list[PriceRule] = []
-    aliases: dict[str, str] = {}
+    prices: Annotated[
+        list[PriceRule],
+        Meta(
+            description="Your own rates, in dollars per million tokens, and discounts.",
+            examples=['prices = [{ model = "my-model", input = 1.0, output = 4.0 }]'],
+        ),
+    ] = []
+    aliases: Annotated[
+        dict[str, str],
+        Meta(
+            description="Names to be priced as another model.",
+            examples=['aliases.my-deployment = "claude-sonnet-4-6"'],
+        ),
+    ] = {}

@@ -74,6 +74,8 @@ CREATE TABLE observations (
 CREATE INDEX observations_by_session ON observations (session, at);
 CREATE INDEX observations_by_time ON observations (at);
 CREATE INDEX observations_live ON observations (at) WHERE source = 'proxy';
+CREATE INDEX observations_rough ON observations (session)
+    WHERE source = 'import' AND evidence = 'estimated' AND counted;
 
 CREATE VIEW turns AS SELECT * FROM observations WHERE counted;
 
@@ -102,6 +104,14 @@ CREATE TABLE quotas (
 
 -- Where each session's money went, kept while `stamp` still describes its observations.
 CREATE TABLE analyses (session INTEGER PRIMARY KEY, stamp TEXT NOT NULL, analysis BLOB NOT NULL);
+
+-- What the proxy added to a request, and an upstream would not take.
+CREATE TABLE refusals (
+    upstream TEXT NOT NULL,
+    feature TEXT NOT NULL,
+    at INTEGER NOT NULL,
+    PRIMARY KEY (upstream, feature)
+) WITHOUT ROWID;
 
 -- How far each log has been read. It moves in the transaction that stores what was read.
 CREATE TABLE files (

@@ -1,0 +1,1 @@
+"""Takes in what other tools left: their settings, their history, and saved responses."""
