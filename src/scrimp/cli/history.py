@@ -17,7 +17,7 @@ from scrimp.ledger.database import Ledger, open_ledger
 from scrimp.logs.agents import Agent, select_agents
 from scrimp.logs.indexer import index
 from scrimp.reports.calendar import Calendar, find_zone
-from scrimp.reports.names import find_project
+from scrimp.reports.names import find_account, find_project
 
 MAX_WORKERS = 8
 MAX_PROBLEMS_NAMED = 5
@@ -29,9 +29,10 @@ class History(Struct):
     db: Ledger
     calendar: Calendar
     now: int
-    only: queries.Filter  # the agents and project that were asked for
+    only: queries.Filter  # the agents, project and account that were asked for
     demo: bool
     folders: list[str]  # where logs were looked for
+    settings: Settings
 
     def why_empty(self) -> list[str]:
         """What to say when a report has no rows."""
@@ -55,6 +56,7 @@ def open_history(
     timezone: str | None = None,
     project: str | None = None,
     demo: bool = False,
+    account: str | None = None,
 ) -> Iterator[History]:
     """The block reads one snapshot of the ledger, and must not write to it."""
     settings = load_settings()
@@ -72,7 +74,9 @@ def open_history(
         with queries.snapshot(db):
             if project:
                 only["project"] = _project(db, project)
-            yield History(db, calendar, now, only, demo, folders)
+            if account:
+                only["account"] = [find_account(queries.values_of(db, "account"), account)]
+            yield History(db, calendar, now, only, demo, folders, settings)
 
 
 def usable_cores() -> int:

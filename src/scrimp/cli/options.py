@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import date
+from pathlib import Path
 
 import click
 
@@ -35,8 +36,17 @@ source = click.option(
     callback=_names,
     help="Read and report only these agents. Repeat it, or use commas.",
 )
+account = click.option(
+    "--account", metavar="ID", help="One login or key. `scrimp report account` lists them."
+)
 demo = click.option("--demo", is_flag=True, help="Show generated sample history instead of yours.")
 as_json = click.option("-j", "--json", "as_json", is_flag=True, help="Print JSON.")
 offline = click.option(
     "-O", "--offline", is_flag=True, expose_value=False, help="Accepted; prices are always offline."
+)
+html = click.option(
+    "--html",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="FILE",
+    help="Save it as one page that needs no server.",
 )

@@ -22,6 +22,10 @@ def screen_width() -> int:
     return shutil.get_terminal_size().columns
 
 
+def screen_height() -> int:
+    return shutil.get_terminal_size().lines
+
+
 def warn(message: str) -> None:
     click.echo(f"scrimp: {printable(message)}", err=True)
 

@@ -1,44 +1,91 @@
 """`scrimp`, with no command."""
 
+import textwrap
 from itertools import zip_longest
 
 import click
 
 from scrimp.cli import notes, options
 from scrimp.cli.history import History, open_history
-from scrimp.cli.output import print_json, print_lines, screen_width
+from scrimp.cli.output import print_json, print_lines, screen_height, screen_width
+from scrimp.cli.overview_quota import quota_lines
 from scrimp.cli.table import fit, text_width
-from scrimp.core.formats import plural, printable, short_count
+from scrimp.core.formats import money, plural, printable, short_count
 from scrimp.ledger.queries import values_of
 from scrimp.reports.names import UNKNOWN, project_names
 from scrimp.reports.overview import TREND_DAYS, Overview, overview
+from scrimp.reports.quota import Subscription, quota_record, quotas
 from scrimp.reports.records import Record, figures
 from scrimp.reports.usage import Row
 
 _BARS = " ▁▂▃▄▅▆▇█"
-_CHART_LINES = 4
+_ADVICE_SHOWN = 3
+#: A gap, a title, two lines for each piece of advice, and the shell's prompt.
+_LINES_AFTER = 3 + 2 * _ADVICE_SHOWN
+#: Lines of chart, rows of each ranking and windows with their shares. The first that fits is used.
+_LAYOUTS = ((4, 5, 2), (3, 4, 2), (2, 3, 2), (2, 3, 1), (1, 3, 1), (0, 3, 1), (0, 2, 1), (0, 0, 1))
 _MAX_WIDTH = 110
 _SIDE_BY_SIDE_FROM = 72
 _GUTTER = 6
 
 
-@click.command("overview", short_help="Today, this month, the trend, and top projects and models.")
+@click.command("overview", short_help="Quota, spend, top projects, and what would have saved most.")
 @options.timezone
 @options.project
 @options.source
+@options.account
 @options.as_json
 @options.demo
 @options.offline
 def command(
-    timezone: str | None, project: str | None, sources: list[str] | None, as_json: bool, demo: bool
+    timezone: str | None,
+    project: str | None,
+    sources: list[str] | None,
+    account: str | None,
+    as_json: bool,
+    demo: bool,
 ) -> None:
-    """Shows today, this month, the last 30 days, and the costliest projects and models."""
-    with open_history(sources, timezone, project, demo) as history:
+    """Shows your quota and spend, the costliest projects and models, and how to pay less."""
+    with open_history(sources, timezone, project, demo, account) as history:
         found = overview(history.db, history.calendar, history.now, history.only)
+        subscriptions = quotas(history.db, history.now, history.only)
         if as_json:
-            print_json(_record(found) | {"demo": demo})
+            windows = list(map(quota_record, subscriptions))
+            more = {"quotas": windows, "advice": _advice_records(history), "demo": demo}
+            print_json(_record(found) | more)
+        elif not found.models:
+            print_lines(history.why_empty())
         else:
-            print_lines(_screen(found, history) if found.models else history.why_empty())
+            print_lines(_screen(found, subscriptions, history))
+            if found.recent.spend.cost and (lines := _advice_lines(history)):
+                print_lines(lines)
+
+
+def _advice_records(history: History) -> list[Record]:
+    from scrimp.reports.advice import advice, advice_record
+
+    return list(map(advice_record, advice(history.db, history.calendar, history.now, history.only)))
+
+
+def _advice_lines(history: History) -> list[str]:
+    """This may have a month of conversations to analyse, so the rest is printed first."""
+    from scrimp.reports.advice import DAYS, advice
+
+    best = advice(history.db, history.calendar, history.now, history.only)[:_ADVICE_SHOWN]
+    if not best:
+        return []
+    lines = [
+        "",
+        click.style(f"What would have saved most, last {DAYS} days (estimated)", bold=True),
+    ]
+    indent = len(money(best[0].saving))
+    for each in best:
+        text = printable(f"{each.title}: {each.reason}")
+        first, *rest = textwrap.wrap(text, max(20, screen_width() - indent - 2))
+        rest.append(click.style(printable(each.command), fg="cyan"))
+        lines.append(f"{click.style(money(each.saving).rjust(indent), fg='green')}  {first}")
+        lines += [f"{'':{indent}}  {line}" for line in rest]
+    return lines
 
 
 def _record(found: Overview) -> Record:
@@ -54,20 +101,24 @@ def _record(found: Overview) -> Record:
     }
 
 
-def _screen(found: Overview, history: History) -> list[str]:
+def _screen(found: Overview, subscriptions: list[Subscription], history: History) -> list[str]:
     width = min(screen_width(), _MAX_WIDTH)
     equivalent = found.all_time.mix.billing == ("subscription",)
     title = "What your agents cost" + " (API-equivalent)" * equivalent
-    return [
-        *notes.heading(title, history.demo),
-        "",
-        *_totals(found),
-        "",
-        *([*_chart(found, width), ""] if found.recent.spend.cost else []),
-        *_rankings(found, project_names(values_of(history.db, "project")), width),
-        "",
-        *notes.footnotes(found.all_time, width),
-    ]
+    projects = project_names(values_of(history.db, "project"))
+    room = screen_height() - (_LINES_AFTER if found.recent.spend.cost else 1)
+    for chart, top, shares in _LAYOUTS:
+        sections = [
+            *(quota_lines(each, history, projects, width, shares) for each in subscriptions),
+            [*notes.heading(title, history.demo), *_totals(found)],
+            _chart(found, width, chart) if chart and found.recent.spend.cost else [],
+            _rankings(found, projects, width, top) if top else [],
+        ]
+        lines = [line for section in sections if section for line in ("", *section)][1:]
+        lines += notes.footnotes(found.all_time, width)
+        if len(lines) <= room:
+            break
+    return lines
 
 
 def _totals(found: Overview) -> list[str]:
@@ -85,16 +136,14 @@ def _totals(found: Overview) -> list[str]:
     ]
 
 
-def _chart(found: Overview, width: int) -> list[str]:
+def _chart(found: Overview, width: int, rows: int) -> list[str]:
     peak = max(found.trend.values(), key=lambda row: row.spend.cost)
     label, steps = f"{notes.cost(peak)} a day", len(_BARS) - 1
     day_width = max(1, (width - len(label) - 1) // TREND_DAYS)
     # Rounded up, so that any spend shows.
-    heights = [
-        -(-row.spend.cost * _CHART_LINES * steps // peak.spend.cost) for row in found.trend.values()
-    ]
+    heights = [-(-row.spend.cost * rows * steps // peak.spend.cost) for row in found.trend.values()]
     lines: list[str] = []
-    for floor in range((_CHART_LINES - 1) * steps, -1, -steps):
+    for floor in range((rows - 1) * steps, -1, -steps):
         bars = (_BARS[min(max(height - floor, 0), steps)] for height in heights)
         line = "".join((bar * max(1, day_width - 1)).ljust(day_width) for bar in bars)
         lines.append(click.style(line if not lines else line.rstrip(), fg="cyan"))
@@ -104,13 +153,13 @@ def _chart(found: Overview, width: int) -> list[str]:
     return [*lines, click.style(axis, dim=True)]
 
 
-def _rankings(found: Overview, projects: dict[str, str], width: int) -> list[str]:
+def _rankings(found: Overview, projects: dict[str, str], width: int, top: int) -> list[str]:
     beside = width >= _SIDE_BY_SIDE_FROM
     each = (width - _GUTTER) // 2 if beside else width
     whole = found.recent if found.ranked_recent else found.all_time
     period = f"last {TREND_DAYS} days" if found.ranked_recent else "all time"
-    by_project = [(projects[row.key[0]], row) for row in found.projects]
-    by_model = [(row.key[0] or UNKNOWN, row) for row in found.models]
+    by_project = [(projects[row.key[0]], row) for row in found.projects[:top]]
+    by_model = [(row.key[0] or UNKNOWN, row) for row in found.models[:top]]
     left = _ranking(f"Top projects, {period}", by_project, whole, each)
     indent = max(map(_visible, left)) + _GUTTER if beside else 0
     right = _ranking(f"Top models, {period}", by_model, whole, width - indent)

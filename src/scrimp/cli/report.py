@@ -46,6 +46,7 @@ _TITLES = {
 )
 @options.project
 @options.source
+@options.account
 @click.option("-i", "--instances", is_flag=True, help="Give each project its own rows.")
 @click.option("-b", "--breakdown", is_flag=True, help="Show each row's share by model.")
 @click.option(
@@ -73,7 +74,7 @@ def command(
 ) -> None:
     """Shows what your agents have used and cost.
 
-    KIND is daily (the default), weekly, monthly, session, project, model or blocks.
+    KIND is daily (the default), weekly, monthly, session, project, model, account or blocks.
     """
     kind = kind or ("blocks" if flags["active"] else "daily")
     for wrong, message in (
@@ -85,7 +86,9 @@ def command(
         if wrong:
             raise click.UsageError(message)
 
-    scope = {name: flags.pop(name) for name in ("sources", "timezone", "project", "demo")}
+    scope = {
+        name: flags.pop(name) for name in ("sources", "timezone", "project", "demo", "account")
+    }
     with open_history(**scope) as history:
         calendar = replace(history.calendar, first_weekday=WEEKDAYS.index(start_of_week))
         if last:

@@ -103,6 +103,10 @@ def _key_columns(report: Report, projects: dict[str, str]) -> list[Column]:
         columns.append(Column("Session", session_names(report.column("session")), least=18))
     elif kind == "model":
         columns.append(Column("Model", map(_model, report.column("model")), least=30))
+    elif kind == "account":
+        columns.append(Column("Account", [each or UNKNOWN for each in report.column("account")]))
+        billing = [", ".join(mode or UNKNOWN for mode in row.mix.billing) for row in rows]
+        columns.append(Column("Billing", billing, rank=1))
     if "agent" in report.by:
         agents = [agent or UNKNOWN for agent in report.column("agent")]
         columns.append(Column("Agent", agents, rank=4 if kind == "session" else 0, least=10))

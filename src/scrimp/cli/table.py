@@ -83,6 +83,13 @@ def fit(text: str, width: int, right: bool = False) -> str:
     return padding + text if right else text + padding
 
 
+def clipped(text: str, width: int) -> str:
+    """Drops the last items of a list until it fits."""
+    while text_width(text) > width and ", " in text:
+        text = text.rpartition(", ")[0]
+    return fit(text, width).rstrip()
+
+
 def _title_width(column: Column) -> int:
     return max(map(len, column.title.split("\n")))
 

@@ -14,6 +14,7 @@ import msgspec
 import xxhash
 from msgspec import Raw
 
+from scrimp.core.accounts import account_id
 from scrimp.core.jsonish import BAD_DATA, decode
 from scrimp.core.subjects import MAX_NAME
 from scrimp.core.turn import Findings, Payer, Quota, Thread, Turn, Usage
@@ -36,7 +37,6 @@ from scrimp.logs.reader import LogReader, milliseconds
 _RECENT_SNAPSHOTS = 32
 _RECORDS_SINCE = [0, 151]
 _TIERS = {"default": "", "auto": "", "standard": "", "fast": "priority"}
-_SUBSCRIBER = Payer("subscription")
 _TIMED_ID = re.compile(r"([0-9a-f]{8})-([0-9a-f]{4})-7").match
 _LIMITS = msgspec.json.Decoder(Limits | None)
 
@@ -117,7 +117,7 @@ class Reader(LogReader):
             self.logs_records = [int(number) for number in version] >= _RECORDS_SINCE
             self.inherits = meta.history_base is not None
             if meta.creator_account_id and meta.model_provider == "openai":
-                self.payer = _SUBSCRIBER
+                self.payer = Payer("subscription", account_id(meta.creator_account_id))
             if system := meta.base_instructions:
                 self.context.system(len(system.text if isinstance(system, Part) else system))
         elif name == self.thread.session and root:
@@ -182,7 +182,7 @@ class Reader(LogReader):
         if not raw or not (limits := decode(_LIMITS, raw)):
             return
         if limits.primary or limits.secondary or limits.plan_type:
-            self.payer = _SUBSCRIBER
+            self.payer = Payer("subscription", self.payer.account)
         # Some models have limits of their own, and a copied reading is older than its line.
         if limits.limit_id in (None, "codex") and self.maker == self.own:
             for window in (limits.primary, limits.secondary):

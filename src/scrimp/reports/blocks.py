@@ -1,10 +1,12 @@
 """Five-hour blocks: the windows in which subscriptions count usage."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 from scrimp.ledger import queries
 from scrimp.ledger.database import Ledger
-from scrimp.ledger.queries import Span, Spend
+from scrimp.ledger.queries import Filter, Span, Spend
 
 MINUTE_MS = 60_000
 HOUR_MS = 60 * MINUTE_MS
@@ -20,12 +22,17 @@ class Pace(Struct):
     projected_cost: int | None
 
 
-def block_spans(db: Ledger, agent: str, starting: Span) -> list[Span]:
+def block_spans(
+    db: Ledger, agent: str, starting: Span, since: int = 0, accounts: Sequence[str] | None = None
+) -> list[Span]:
     """A block opens on the hour before the agent's first request outside any block.
 
-    Each depends on those before it, so they are followed from the start of history.
+    Each depends on those before it, so they are followed from `since`, when none was open.
     """
-    blocks = queries.active_spans(db, _around, (0, starting[1] + HOUR_MS), {"agent": [agent]})
+    only: Filter = (
+        {"agent": [agent]} if accounts is None else {"agent": [agent], "account": accounts}
+    )
+    blocks = queries.active_spans(db, _around, (since, starting[1] + HOUR_MS), only)
     return [block for block in blocks if starting[0] <= block[0] < starting[1]]
 
 

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable
 
+from scrimp.core.accounts import account_id
 from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import printable
 
@@ -44,6 +45,18 @@ def find_project(projects: Collection[str], text: str) -> str | None:
         if found:
             return found[0]
     return None
+
+
+def find_account(accounts: Collection[str], text: str) -> str:
+    """By the start of its hash, the id that was hashed, or `unknown`."""
+    text = text.strip()
+    if text.strip("()").lower() == "unknown":
+        return ""
+    found = [a for a in accounts if a.startswith(text.lower()) or a == account_id(text)]
+    if len(found) != 1:  # The text is not repeated, since it may be a key.
+        problem = "Several accounts match" if found else "No account matches"
+        raise ScrimpError(f"{problem} --account. `scrimp report account` lists them.")
+    return found[0]
 
 
 def session_names(sessions: list[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Spend by period, session, project, model or block."""
+"""Spend by period, session, project, model, account or block."""
 
 from collections.abc import Sequence
 from functools import cache, partial
@@ -14,13 +14,14 @@ from scrimp.ledger.queries import ALL_TIME, Dimension, Filter, Group, Mix, Span,
 from scrimp.reports.blocks import BLOCK_MS, block_spans
 from scrimp.reports.calendar import Calendar, Period
 
-Kind = Literal["daily", "weekly", "monthly", "session", "project", "model", "blocks"]
+Kind = Literal["daily", "weekly", "monthly", "session", "project", "model", "account", "blocks"]
 
 #: What the reports that do not run along time are grouped by.
 _RANKED: dict[Kind, tuple[Dimension, ...]] = {
     "session": ("session", "agent", "project"),
     "project": ("project",),
     "model": ("model",),
+    "account": ("account", "agent"),
 }
 
 
@@ -105,7 +106,7 @@ def _blocks(db: Ledger, question: Question, by: tuple[Dimension, ...]) -> list[R
         first, last = max(first, question.now - BLOCK_MS + 1), min(last, question.now + 1)
     rows = []
     for agent in question.only.get("agent", queries.values_of(db, "agent")):
-        spans = block_spans(db, agent, (first, last))
+        spans = block_spans(db, agent, (first, last), accounts=question.only.get("account"))
         rows += _rows(db, question, by, spans, question.only | {"agent": [agent]}, (agent,))
     return rows
 

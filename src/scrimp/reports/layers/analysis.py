@@ -15,7 +15,10 @@ from scrimp.ledger.database import Ledger, open_ledger, transaction
 from scrimp.ledger.queries import ALL_TIME, Span
 from scrimp.ledger.steps import Chain, Step, Steps
 from scrimp.reports.layers.attribution import Attribution
+from scrimp.reports.layers.context import Context
+from scrimp.reports.layers.levers import levers
 from scrimp.reports.layers.records import Analysis, Part, Run
+from scrimp.reports.layers.subagents import types_of
 
 COSTLIEST_CALLS = 20
 
@@ -33,11 +36,11 @@ class Conversation(Struct, gc=False):
 
 
 def analyse(chains: list[Chain], span: Span = ALL_TIME, timeline: bool = False) -> Analysis:
-    analysis = Analysis()
+    analysis = Analysis(levers=levers(chains, span))
+    types = types_of(chains)
     for chain in chains:
-        is_subagent = chain.subagent and any(not step.purpose for step in chain.steps)
-        role = (chain.role or "general-purpose") if is_subagent else ""
-        attribution = Attribution(role, span, timeline and not chain.subagent)
+        role = types.get(chain.subagent, "")
+        attribution = Attribution(Context(role, types), span, timeline and not chain.subagent)
         for step in chain.steps:
             attribution.add(step)
         attribution.finish()

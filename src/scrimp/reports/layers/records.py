@@ -2,8 +2,9 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
+from scrimp.core.subjects import mcp_server
 from scrimp.core.tools import tool_family
 from scrimp.core.turn import EntryKind
 
@@ -28,6 +29,8 @@ Layer = Literal[
     "unattributed",
 ]
 Cause = Literal["idle", "model_switch", "prompt_changed", "compaction", "not_cached", "unknown"]
+
+DEFAULT_TYPE = "general-purpose"
 
 TITLES: dict[str, str] = {
     "system": "System prompt",
@@ -63,7 +66,6 @@ Place = tuple[Layer, str, str]
 
 _OF_KIND: dict[str, Layer] = {
     "system": "system",
-    "tools": "tool_definitions",
     "instructions": "instructions",
     "skill": "skills",
     "notice": "notices",
@@ -79,6 +81,7 @@ _OF_FAMILY: dict[str, Layer] = {
     "subagents": "subagents",
     "skills": "skills",
 }
+_OF_SERVER = {"mcp_instructions": "instructions", "deferred_tools_delta": "names"}
 _UNNAMED = {"tools": "built-in", "skill": "list of skills", "summary": "summaries"}
 
 
@@ -138,6 +141,19 @@ class Point(Struct, gc=False):
     rebuild: Cause | None = None
 
 
+class Levers(Struct, array_like=True, gc=False):
+    """What three changes would have saved, net of their own cost. See `levers.py`."""
+
+    long_cache: int = 0  # a one-hour lifetime on the main thread
+    expiries: int = 0  # that it would have avoided
+    has_long_cache: bool = False  # by the end of the conversation
+    caching: int = 0
+    uncached: int = 0  # requests
+    compaction: int = 0
+    carried_tokens: int = 0  # the context when compacting would have paid most
+    carried_requests: int = 0  # that went on to carry it
+
+
 class Analysis(Struct, array_like=True, gc=False):
     """The parts' costs add up to `cost`, which leaves out the `unpriced` requests."""
 
@@ -149,11 +165,18 @@ class Analysis(Struct, array_like=True, gc=False):
     unpriced: int = 0
     cost: int = 0
     timeline: list[Point] = []  # only on request
+    levers: Levers = field(default_factory=Levers)
     cache_saved: int = 0  # against paying the plain input rate for every prompt
 
 
 def place_of(kind: EntryKind, name: str, detail: str) -> Place:
     """A call's arguments belong with its result."""
+    if kind == "loaded":
+        return "tool_definitions", mcp_server(name) or _UNNAMED["tools"], "loaded by search"
+    if kind == "notice" and detail and name in _OF_SERVER:
+        return "tool_definitions", detail, _OF_SERVER[name]
+    if kind == "tools":
+        return "tool_definitions", name or _UNNAMED[kind], "always sent"
     if layer := _OF_KIND.get(kind):
         return layer, name or detail or _UNNAMED.get(kind, ""), ""
     family = tool_family(name)
@@ -161,7 +184,7 @@ def place_of(kind: EntryKind, name: str, detail: str) -> Place:
         server, _, tool = name.removeprefix("mcp__").partition("__")
         return "mcp", server, tool
     if family == "subagents":
-        return "subagents", detail or "general-purpose", ""
+        return "subagents", detail or DEFAULT_TYPE, ""
     if family in ("files", "shell", "skills"):
         return _OF_FAMILY[family], detail or name, name if family == "files" and detail else ""
     return _OF_FAMILY.get(family, "other_tools"), name, ""

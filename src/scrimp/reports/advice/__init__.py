@@ -1,0 +1,49 @@
+"""The changes that would have saved most lately. The rules are in `rules`."""
+
+from datetime import timedelta
+
+from scrimp.ledger import queries
+from scrimp.ledger.database import Ledger
+from scrimp.ledger.queries import Filter
+from scrimp.pricing.rates import PICO_PER_USD, usd
+from scrimp.reports.advice.rules import RULES, Advice, Recent
+from scrimp.reports.calendar import Calendar
+from scrimp.reports.layers.analysis import conversations
+from scrimp.reports.records import Record
+
+__all__ = ["DAYS", "Advice", "advice", "advice_record"]
+
+DAYS = 30
+LEAST_SAVING = PICO_PER_USD // 20
+_COUNTED = {"provider-reported", "agent-reported"}  # Only these tell how the cache was used.
+
+
+def advice(db: Ledger, calendar: Calendar, now: int, only: Filter | None = None) -> list[Advice]:
+    """The largest saving first. No two claim the same dollar, so they can be added up."""
+    today, only = calendar.day(now), only or {}
+    span = calendar.span(today - timedelta(DAYS - 1), today)
+    groups = queries.spend(db, ("agent", "session"), [span], only)
+    chosen = {group.key for group in groups if not _COUNTED.isdisjoint(group.mix.evidence)}
+    agents = sorted({agent for agent, _ in chosen})
+    if only.keys() - {"agent"}:
+        groups = queries.spend(db, ("agent", "session"), [span], {"agent": agents})
+    everything = conversations(db, [(group.key[0], group.key[1]) for group in groups], span)
+    everything.sort(key=lambda conversation: conversation.last_at)
+    found: list[Advice] = []
+    for agent in agents:
+        own = [conversation for conversation in everything if conversation.agent == agent]
+        recent = Recent(agent, [c for c in own if (agent, c.session) in chosen], own)
+        found += [each for rule in RULES for each in rule(recent) if each.saving >= LEAST_SAVING]
+    return sorted(found, key=lambda each: each.saving, reverse=True)
+
+
+def advice_record(each: Advice) -> Record:
+    return {
+        "rule": each.rule,
+        "agent": each.agent,
+        "title": each.title,
+        "saving_usd": usd(each.saving),
+        "evidence": "estimated",
+        "reason": each.reason,
+        "command": each.command,
+    }
