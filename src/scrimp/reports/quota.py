@@ -83,11 +83,9 @@ def _windows(
         if reading and _end(reading) > now:
             windows.append(_read(db, accounts, reading))
             continue
-        window = (
-            Window(minutes, "unread")
+        window = Window(minutes, "unread")
         if reading:
             window.state, window.read_at = "reset", reading.at
-        )
         if minutes == FIVE_HOURS:
             _estimate(db, now, agent, accounts, window, _end(reading) if reading else 0)
         windows.append(window)
