@@ -46,15 +46,20 @@ _ELECT = """
     )
 """
 
+_ROUGH = "source = 'import' AND evidence = 'estimated' AND counted"
 # A log holds its conversation from the start. The proxy holds it from when it first saw it.
-_SUPERSEDE = """
-    UPDATE observations AS rough SET counted = 0
-    WHERE source = 'import' AND evidence = 'estimated' AND counted
-        AND session IN (SELECT value FROM json_each(?))
-        AND EXISTS (
-            SELECT 1 FROM observations WHERE session = rough.session
-                AND (source = 'log' OR (source = 'proxy' AND at <= rough.at))
+_SUPERSEDE = f"""
+    UPDATE observations SET counted = 0
+    FROM (
+        SELECT session AS covered, min(iif(source = 'log', 0, at)) AS since FROM observations
+        WHERE source IN ('log', 'proxy') AND session IN (
+            SELECT value FROM json_each(?1)
+            WHERE EXISTS (SELECT 1 FROM observations WHERE session = value AND {_ROUGH})
         )
+        GROUP BY session
+    )
+    WHERE session IN (SELECT value FROM json_each(?1)) AND {_ROUGH}
+        AND session = covered AND at >= since
 """
 
 
