@@ -97,7 +97,9 @@ def test_the_provider_gets_the_same_request_as_it_would_direct(home, api, mode):
     env, folder = ENV | {"ANTHROPIC_BASE_URL": api.url}, home.repository()
     home.execute("claude", *args, "--no-session-persistence", env=env, cwd=folder)
     direct = api.received[-1]
-    home.scrimp("run", "claude", *args, "--no-session-persistence", env=env, cwd=folder)
+    home.scrimp(
+        "run", "--passthrough", "claude", *args, "--no-session-persistence", env=env, cwd=folder
+    )
     proxied = api.received[-1]
 
     assert proxied is not direct

@@ -1,12 +1,16 @@
 """The flags that `run` and `serve` share."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar, get_args
 
 import click
 from msgspec.structs import replace
 
 from scrimp.config.settings import Settings, load_settings
 from scrimp.config.upstreams import with_flags
+from scrimp.core.choices import Profile
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 port_option = click.option(
     "--port", "-p", type=click.IntRange(0, 65535), help="The proxy's port; 0 takes any free one."
@@ -24,6 +28,28 @@ upstream_option = click.option(
     help="Send anthropic, openai, chatgpt, gemini or a name of your own to this URL, or to the"
     " upstream of that name in your settings.",
 )
+
+
+def saving_options(command: F) -> F:
+    """Each is passed to the command under the name of the setting that it overrides."""
+    options = [
+        click.option(
+            "--profile",
+            type=click.Choice(get_args(Profile)),
+            help="observe changes nothing; safe, the default, changes only cache markers.",
+        ),
+        click.option("--passthrough", "profile", flag_value="observe", help="--profile observe."),
+        click.option(
+            "--no-session-cache",
+            "cache_markers",
+            flag_value=False,
+            default=None,
+            help="Leave cache markers as they are.",
+        ),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
 
 
 def settings_with(upstreams: tuple[str, ...], **flags: Any) -> Settings:

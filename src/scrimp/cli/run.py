@@ -4,12 +4,19 @@ import gc
 
 import click
 
-from scrimp.cli.proxy_options import port_option, settings_with, ssl_option, upstream_option
+from scrimp.cli.proxy_options import (
+    port_option,
+    saving_options,
+    settings_with,
+    ssl_option,
+    upstream_option,
+)
 
 
 @click.command("run", context_settings={"allow_interspersed_args": False})
 @port_option
 @upstream_option
+@saving_options
 @ssl_option
 @click.option("--label", default="", help="A name for the conversations of this run.")
 @click.argument("argv", nargs=-1, type=click.UNPROCESSED, metavar="[AGENT [ARGS]...]")
@@ -19,6 +26,7 @@ def command(
     ssl: bool | None,
     label: str,
     argv: tuple[str, ...],
+    **saving: object,
 ) -> None:
     """Start an agent, and meter every request that it makes.
 
@@ -35,6 +43,6 @@ def command(
         click.echo(f"scrimp: {message}", err=True)
 
     gc.enable()
-    settings = settings_with(upstreams, port=port, ssl=ssl)
+    settings = settings_with(upstreams, port=port, ssl=ssl, **saving)
     chosen = [flag.partition("=")[0] for flag in upstreams]
     exit_like(run(list(argv) or command_words(settings.agent), settings, chosen, label, say))

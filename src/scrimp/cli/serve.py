@@ -4,7 +4,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from scrimp.cli.proxy_options import port_option, settings_with, ssl_option, upstream_option
+from scrimp.cli.proxy_options import (
+    port_option,
+    saving_options,
+    settings_with,
+    ssl_option,
+    upstream_option,
+)
 
 if TYPE_CHECKING:
     from scrimp.proxy.server import Proxy
@@ -14,6 +20,7 @@ if TYPE_CHECKING:
 @port_option
 @click.option("--host", "-H", help="The address to listen on. Any but loopback needs a token.")
 @upstream_option
+@saving_options
 @ssl_option
 @click.option("--no-dashboard", is_flag=True, help="Do not show `scrimp top` on the terminal.")
 @click.option("--shared", is_flag=True, hidden=True)
@@ -24,6 +31,7 @@ def command(
     ssl: bool | None,
     no_dashboard: bool,
     shared: bool,
+    **saving: object,
 ) -> None:
     """Run the proxy, for any client that takes a base URL.
 
@@ -50,4 +58,4 @@ def command(
         if not no_dashboard and not proxy.settings.ssl:  # It would cover those instructions.
             await show_top(problems)
 
-    serve(settings_with(upstreams, port=port, host=host, ssl=ssl), shared, announce)
+    serve(settings_with(upstreams, port=port, host=host, ssl=ssl, **saving), shared, announce)

@@ -4,16 +4,23 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from scrimp.core.choices import Profile
+
 Evidence = Literal["provider-reported", "agent-reported", "declared", "exact-local", "estimated"]
 Source = Literal["proxy", "log", "import", "remainder"]
 Billing = Literal["", "api", "subscription", "cloud"]
 Purpose = Literal["", "compaction", "advisor", "background"]
+#: Something that the proxy adds to a request, which an upstream may refuse.
+Feature = Literal["markers", "lifetime", "cache_key", "clearing"]
+Lever = Literal["markers", "lifetime"]
 EntryKind = Literal[
     "system",  # the system prompt
     "tools",  # tool definitions; `name` is their MCP server, or empty when built in
+    "deferred",  # the definition of the tool `name`, which is outside the context until loaded
+    "loaded",  # no text: a search brought in the deferred tool `name`
     "instructions",  # an instruction file; `detail` is its path
     "skill",  # a skill's expanded text, or the list of skills when `name` is empty
-    "notice",  # other text that the client adds; `name` is its kind
+    "notice",  # other text that the client adds; `name` is its kind, `detail` its MCP server
     "user",  # what the person wrote
     "result",  # what the tool `name` returned; `detail` is its subject
     "summary",  # what a compaction left
@@ -25,6 +32,9 @@ EntryKind = Literal[
 
 #: Starts the name that the proxy makes up for a conversation whose client sends none.
 UNNAMED = "~"
+
+#: Starts the subject of a subagent's result that gives the subagent's id, and not its type.
+BY_ID = "#"
 
 #: A token count from outside. The limit is a hundred times the largest context window.
 Count = Annotated[int, Meta(ge=0, le=100_000_000)]
@@ -57,7 +67,7 @@ class Thread(Struct, frozen=True, array_like=True, gc=False):
     session: str
     project: str = ""  # the folder that the agent was started in
     subagent: str = ""  # empty on the main thread
-    role: str = ""  # the subagent's type
+    role: str = ""  # the subagent's type; on the main thread, "headless" when no person is there
 
 
 class Payer(Struct, frozen=True, array_like=True, gc=False):
@@ -76,6 +86,14 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
     detail: str = ""
 
 
+class Saving(Struct, omit_defaults=True, gc=False):
+    """What a request would have been billed without the proxy's changes. It is a counterfactual."""
+
+    profile: Profile
+    lever: Lever  # what changed how it was cached
+    baseline: Usage
+
+
 class Exchange(Struct, omit_defaults=True, gc=False):
     """What only the proxy can see of a request."""
 
@@ -88,6 +106,7 @@ class Exchange(Struct, omit_defaults=True, gc=False):
     titling: bool = False  # the client asked for a title for its conversation
     quota_percent: float | None = None  # of the fullest window
     quota_resets_at: int | None = None
+    saving: Saving | None = None
 
 
 class Turn(Struct, array_like=True, gc=False):
@@ -137,16 +156,28 @@ class Quota(Struct, frozen=True, array_like=True, gc=False):
     resets_at: int | None
 
 
+class Refusal(Struct, frozen=True, array_like=True, gc=False):
+    """An upstream refused a request with this feature, and took it without."""
+
+    upstream: str  # a hash of its URL
+    feature: Feature
+    at: int
+
+
 class Findings(Struct, gc=False):
     """What a source learned, written to the ledger as one transaction."""
 
     turns: list[Turn] = []
+    threads: list[Thread] = []  # whose roles were learned outside their own requests
     totals: list[Total] = []
     quotas: list[Quota] = []
     labels: list[tuple[Thread, str]] = []  # already redacted
+    refusals: list[Refusal] = []
 
     def extend(self, other: "Findings") -> None:
         self.turns += other.turns
+        self.threads += other.threads
         self.totals += other.totals
         self.quotas += other.quotas
         self.labels += other.labels
+        self.refusals += other.refusals

@@ -1,10 +1,9 @@
 """Remembers just enough of each conversation to say what is new in its next request."""
 
-from collections import OrderedDict
-
 from msgspec import Struct
 from xxhash import xxh3_64, xxh3_64_hexdigest
 
+from scrimp.core.recent import Recent
 from scrimp.core.subjects import MAX_NAME
 from scrimp.core.turn import UNNAMED, Entry, Thread
 from scrimp.proxy.terminals import Terminal
@@ -12,6 +11,7 @@ from scrimp.wire.anthropic_content import Calls
 from scrimp.wire.api import Api, Asked
 
 REMEMBERED = 2000
+_UNCOUNTED = -1  # A chained request does not repeat the replies, so the length is unknown.
 
 
 class Conversation(Struct, gc=False):
@@ -26,7 +26,7 @@ class Conversation(Struct, gc=False):
 
 class Conversations:
     def __init__(self) -> None:
-        self._known: OrderedDict[str, Conversation] = OrderedDict()
+        self._known: Recent[str, Conversation] = Recent(REMEMBERED)
 
     def follow(
         self, api: Api, asked: Asked, terminal: Terminal, agent: str
@@ -34,9 +34,10 @@ class Conversations:
         """The conversation with this request in it, and what the request added."""
         last = self._known.get(asked.previous) if asked.previous else None
         chained = bool(asked.previous)
+        if last and not last.items:  # A warm-up had no messages, so this is the real beginning.
+            last, chained = None, False
         if last is None:
-            identity = f"{terminal.id} {api.name} {asked.session} {asked.subagent} ".encode()
-            key = xxh3_64_hexdigest(identity + api.opening(asked))
+            key = conversation_key(api, asked, terminal)
             last = self._known.get(key) or Conversation(
                 _thread(api, asked, terminal, agent, key), key
             )
@@ -55,15 +56,17 @@ class Conversations:
                 entries += api.preamble(asked)
         new = asked.items[last.items :] if grown and not chained else asked.items
         entries += api.describe(new, calls, after_reply=grown and not chained)
-        items = len(asked.items) + (last.items if chained else 0)
+        items = _UNCOUNTED if chained else len(asked.items)
         return Conversation(last.thread, last.key, items, preamble, calls), entries
 
     def answered(self, conversation: Conversation, reply_id: str) -> None:
         for key in filter(None, (conversation.key, reply_id)):
             self._known[key] = conversation
-            self._known.move_to_end(key)
-        while len(self._known) > REMEMBERED:
-            self._known.popitem(last=False)
+
+
+def conversation_key(api: Api, asked: Asked, terminal: Terminal) -> str:
+    identity = f"{terminal.id} {api.name} {asked.session} {asked.subagent} {asked.window} "
+    return xxh3_64_hexdigest(identity.encode(errors="replace") + api.opening(asked))
 
 
 def _thread(api: Api, asked: Asked, terminal: Terminal, agent: str, key: str) -> Thread:

@@ -12,9 +12,10 @@ from xxhash import xxh3_128_hexdigest
 from scrimp.core.jsonish import BAD_DATA
 from scrimp.core.subjects import MAX_NAME, MEDIA_SIZE
 from scrimp.core.tokens import estimate
-from scrimp.core.turn import UNNAMED, Entry, Exchange, Findings, Payer, Quota, Turn, Usage
+from scrimp.core.turn import UNNAMED, Entry, Exchange, Findings, Payer, Quota, Saving, Turn, Usage
 from scrimp.proxy.conversations import Conversation, Conversations, plain_thread
 from scrimp.proxy.routing import Route, credential
+from scrimp.proxy.terminals import Terminal
 from scrimp.shrink.redaction import Redactor
 from scrimp.system.faults import note_fault
 from scrimp.wire.api import Api, Asked, Headers
@@ -56,6 +57,7 @@ class Measurement:
         self._exchange = Exchange(api.name, CLIENT_LEFT)
         self._response_headers: Headers = {}
         self.meter = api.meter({})
+        self.on_billed: Callable[[Usage], Saving | None] | None = None
         self._reader = ReplyReader(self.meter)
 
     def respond(self, status: int, headers: Headers) -> None:
@@ -94,7 +96,7 @@ class Measurement:
     def _findings(self, cut: str) -> Findings:
         meter, exchange, terminal = self.meter, self._exchange, self._route.terminal
         asked, conversation, entries = self._request()
-        thread, payer = conversation.thread, self._payer(asked)
+        thread, payer = conversation.thread, payer_of(self._route, self._headers, asked)
         model = (meter.model or asked.model)[:MAX_NAME]
         usage, estimated = self._usage(model)
         if usage.total and not asked.purpose:
@@ -103,6 +105,8 @@ class Measurement:
         elif meter.complete:  # A warm-up bills nothing, and the next request continues from it.
             self._metering.conversations.answered(replace(conversation, key=""), meter.id)
 
+        if self.on_billed and usage.prompt:
+            exchange.saving = self.on_billed(usage)
         quotas = self._quotas(thread.agent, payer)
         if fullest := max(quotas, key=lambda quota: quota.used_percent, default=None):
             exchange.quota_percent, exchange.quota_resets_at = (
@@ -135,12 +139,14 @@ class Measurement:
 
     def _request(self) -> tuple[Asked, Conversation, list[Entry]]:
         terminal, headers, asked = self._route.terminal, self._headers, Asked()
-        client = _CLIENTS.match(headers.get("user-agent", ""))
-        agent = (client and client.lastgroup) or terminal.agent
+        agent = agent_of(terminal, headers)
         if project := headers.get("x-scrimp-project"):
             terminal = replace(terminal, project=project)
         try:
             asked = self._api.ask(self._route.path, headers, self._body)
+            if not asked.session and (own := headers.get("x-session-id")):  # as OpenCode sends it
+                parent = headers.get("x-parent-session-id")
+                asked.session, asked.subagent = (parent, own) if parent else (own, "")
             return asked, *self._metering.conversations.follow(self._api, asked, terminal, agent)
         except BAD_DATA:  # The provider judges the request. Its bill is still worth keeping.
             thread = plain_thread(agent, asked.session or UNNAMED, terminal.project, asked.subagent)
@@ -158,17 +164,10 @@ class Measurement:
             return Usage(estimate(_text_size(self._body), model), output=output), True
         return Usage(), False
 
-    def _payer(self, asked: Asked) -> Payer:
-        headers = self._headers
-        login = headers.get("chatgpt-account-id", "")
-        key = credential(headers, self._route.url)
-        if login or "oauth-" in headers.get("anthropic-beta", "") or key.startswith("sk-ant-oat"):
-            return Payer("subscription", account_id(login or asked.account))  # Its token rotates.
-        return Payer("api", account_id(key)) if key else Payer()
-
     def _quotas(self, agent: str, payer: Payer) -> list[Quota]:
         try:
-            quotas = self._api.quotas(self._response_headers, agent, payer, self._at)
+            limits = self.meter.limits or self._response_headers
+            quotas = self._api.quotas(limits, agent, payer, self._at)
         except BAD_DATA:
             return []
         return [q for q in quotas if 0 <= q.used_percent < 1e6 and 0 <= (q.resets_at or 0) < 2**53]
@@ -193,6 +192,18 @@ class Measurement:
 
 def account_id(secret: str) -> str:
     return secret and xxh3_128_hexdigest(secret.encode(errors="replace"))[:8]
+
+
+def agent_of(terminal: Terminal, headers: Headers) -> str:
+    client = _CLIENTS.match(headers.get("user-agent", ""))
+    return (client and client.lastgroup) or terminal.agent
+
+
+def payer_of(route: Route, headers: Headers, asked: Asked) -> Payer:
+    login, key = headers.get("chatgpt-account-id", ""), credential(headers, route.url)
+    if login or "oauth-" in headers.get("anthropic-beta", "") or key.startswith("sk-ant-oat"):
+        return Payer("subscription", account_id(login or asked.account))  # Its token rotates.
+    return Payer("api", account_id(key)) if key else Payer()
 
 
 def _text_size(body: bytes) -> int:

@@ -1,6 +1,8 @@
 """Relays one HTTP request. The reply's bytes are passed on as they arrive, and metered after."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
 
 import aiohttp
 from aiohttp import web
@@ -10,18 +12,22 @@ from yarl import URL
 from scrimp.proxy.metering import Measurement, Metering
 from scrimp.proxy.outbound import Outbound, end_to_end
 from scrimp.proxy.routing import Refused, Route, supply_key
+from scrimp.proxy.saver import REFUSING, Change, Saver
 from scrimp.wire.apis import metered_api
 from scrimp.wire.encodings import MAX_BODY_BYTES, Decompressor, TooLarge
 
 #: What reaching an upstream, or reading from it, can raise.
 UPSTREAM_ERRORS = (aiohttp.ClientError, OSError, ValueError, aiohttp.http.HttpProcessingError)
 
+_Body = bytes | aiohttp.StreamReader | None
+_Send = Callable[[CIMultiDict[str], _Body], Awaitable[aiohttp.ClientResponse]]
+
 _TOO_LARGE = "the request is over the provider's limit of 128 MB. Compact the conversation."
 
 
 class Relay:
-    def __init__(self, outbound: Outbound, metering: Metering) -> None:
-        self.outbound, self.metering = outbound, metering
+    def __init__(self, outbound: Outbound, metering: Metering, saver: Saver) -> None:
+        self.outbound, self.metering, self.saver = outbound, metering, saver
 
     async def handle(self, request: web.BaseRequest, route: Route) -> web.StreamResponse:
         headers = end_to_end(request.headers.items())
@@ -33,38 +39,56 @@ class Relay:
             return await self._forward(request, route, headers, body, None)
         sent, plain = await _read_body(request)
         measurement = Measurement(self.metering, api, route, request.headers, plain)
-        return await self._forward(request, route, headers, sent, measurement)
+        if change := self.saver.prepare(api, route, request.headers, plain):
+            measurement.on_billed = partial(self.saver.answered, change)
+        return await self._forward(request, route, headers, sent, measurement, change)
 
     async def _forward(
         self,
         request: web.BaseRequest,
         route: Route,
         headers: CIMultiDict[str],
-        body: bytes | aiohttp.StreamReader | None,
+        body: _Body,
         measurement: Measurement | None,
+        change: Change | None = None,
     ) -> web.StreamResponse:
         cut = "the client closed the connection"
         try:
             try:
-                upstream = await self._send(request.method, route, headers, body)
+                send = partial(self._send, request.method, route)
+                upstream, read = await self._attempt(send, headers, body, change)
             except UPSTREAM_ERRORS as error:
                 cut = unreachable(route, error)
                 if measurement:
                     measurement.respond(502, {})
                 raise Refused(502, cut) from None
             async with upstream:  # Leaving early closes the connection, which stops the model.
-                response, cut = await _pass_on(request, upstream, measurement)
+                response, cut = await _pass_on(request, upstream, read, measurement, change)
             return response
         finally:
             if measurement:
                 measurement.finish(cut)
+
+    async def _attempt(
+        self, send: _Send, headers: CIMultiDict[str], body: _Body, change: Change | None
+    ) -> tuple[aiohttp.ClientResponse, bytes]:
+        """The upstream's answer, and whatever of its body had to be read to accept it."""
+        if change is None or change.body is None:
+            return await send(headers, body), b""
+        upstream = await send(change.request_headers(headers), change.body)
+        if upstream.status not in REFUSING:
+            return upstream, b""
+        error = await upstream.content.read()
+        if not self.saver.take_back(change, error, upstream.headers.get("content-encoding", "")):
+            return upstream, error
+        return await self._attempt(send, headers, body, change)
 
     async def _send(
         self,
         method: str,
         route: Route,
         headers: CIMultiDict[str],
-        body: bytes | aiohttp.StreamReader | None,
+        body: _Body,
     ) -> aiohttp.ClientResponse:
         url = URL(route.url, encoded=True)
         options = self.outbound.options(url, route.terminal.network)
@@ -89,10 +113,15 @@ def unreachable(route: Route, error: Exception) -> str:
 
 
 async def _pass_on(
-    request: web.BaseRequest, upstream: aiohttp.ClientResponse, measurement: Measurement | None
+    request: web.BaseRequest,
+    upstream: aiohttp.ClientResponse,
+    read: bytes,
+    measurement: Measurement | None,
+    change: Change | None,
 ) -> tuple[web.StreamResponse, str]:
     """Returns the response, and why it was cut short if it was."""
     headers = end_to_end(upstream.headers.items())
+    headers.update(change.response_headers() if change else {})
     response = web.StreamResponse(status=upstream.status, reason=upstream.reason, headers=headers)
     if measurement:
         measurement.respond(upstream.status, upstream.headers)
@@ -100,7 +129,7 @@ async def _pass_on(
         await response.prepare(request)
         while True:
             try:
-                chunk = await upstream.content.readany()
+                chunk, read = read or await upstream.content.readany(), b""
             except UPSTREAM_ERRORS:
                 # Ending the body properly would make half a reply look whole.
                 if request.transport:

@@ -19,11 +19,13 @@ from scrimp.core.errors import ScrimpError
 from scrimp.proxy import directory
 from scrimp.proxy.access import admit, is_loopback, same_secret
 from scrimp.proxy.bridges import Bridges
+from scrimp.proxy.dashboard import Dashboard
 from scrimp.proxy.metering import Metering
 from scrimp.proxy.outbound import MAX_HEADER_BYTES, Outbound
 from scrimp.proxy.recorder import Recorder
 from scrimp.proxy.relay import Relay
 from scrimp.proxy.routing import Refused, route, vendor_of
+from scrimp.proxy.saver import Saver
 from scrimp.proxy.status_files import StatusFiles
 from scrimp.proxy.terminals import Terminal, network_variables
 from scrimp.proxy.tunnel import Tunnels
@@ -51,19 +53,24 @@ class Proxy:
             )
         self.settings, self._shared = settings, shared
         network = network_variables(dict(os.environ))
-        self.default = Terminal(upstreams=all_upstreams(settings.upstreams), network=network)
+        self.default = Terminal(
+            upstreams=all_upstreams(settings.upstreams), network=network, choices=settings.choices()
+        )
         self.terminals: dict[str, Terminal] = {}
         self.stopping = asyncio.Event()
         self._status_files = StatusFiles(settings)
+        self._dashboard = Dashboard()
         self._began = time.monotonic()
 
     async def start(self) -> None:
         settings = self.settings
         self.outbound = Outbound()
         self.bridges = Bridges(self.outbound.session)
-        self.recorder = Recorder(settings, [self._status_files])
+        saver = Saver(lambda findings: self.recorder.add(findings))
+        self.recorder = Recorder(settings, [self._status_files, saver.learn_rates])
+        self._recalling = asyncio.create_task(saver.recall())
         self.metering = Metering(self.recorder.add, settings.redact)
-        self.relay = Relay(self.outbound, self.metering)
+        self.relay = Relay(self.outbound, self.metering, saver)
         server = self.http_server(self._handle)
         self._tunnels = Tunnels(settings, server, self.outbound, self.default, self._terminal)
         self._runner = web.ServerRunner(server, shutdown_timeout=DRAIN_S)
@@ -95,6 +102,7 @@ class Proxy:
         directory.withdraw(self.listing)
 
     async def _release(self) -> None:
+        await self._dashboard.close()
         await self._runner.cleanup()
         self._tunnels.close()
         await self.outbound.session.close()
@@ -131,6 +139,8 @@ class Proxy:
             target = admit(target, headers, self.settings.token, is_terminal=bool(named))
             if target == "/health":
                 return self._health()
+            if self._dashboard.owns(target):
+                return await self._dashboard.handle(request.method, target)
             return await self.relay.handle(request, route(terminal, target, headers))
         except Refused as refusal:
             return refusal_response(refusal, target, request)

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from scrimp.config.upstreams import Upstream
+from scrimp.core.choices import Choices
 from scrimp.system.processes import Process
 
 #: The variables that say how to reach the internet, which each terminal brings with it.
@@ -30,6 +31,7 @@ class Terminal(Struct):
     project: str = ""
     label: str = ""
     processes: list[Process] = []  # it has left when none of these is alive
+    choices: Choices = Choices()
     intercepted: dict[str, Upstream] = {}  # with `--ssl`, where the providers' own hosts lead
 
 

@@ -8,10 +8,11 @@ import msgspec
 from msgspec import Raw, Struct
 
 from scrimp.core.jsonish import BAD_DATA, decode
-from scrimp.core.turn import Entry, EntryKind, Payer, Purpose, Quota
+from scrimp.core.turn import Entry, Payer, Purpose, Quota
 from scrimp.wire.anthropic_content import Block, Calls, Content, add_entries, preamble
 from scrimp.wire.anthropic_reply import AnthropicMeter
 from scrimp.wire.api import Asked, Headers, Meter
+from scrimp.wire.claude_text import add_prompt, asks_for_summary
 
 _ERRORS = {
     400: "invalid_request_error",
@@ -22,7 +23,6 @@ _ERRORS = {
 }
 _WINDOW_MINUTES = {"5h": 300, "7d": 10_080}
 _PURPOSES: dict[str, Purpose] = {"main": "", "subagent": "", "compaction": "compaction"}
-_KINDS: dict[str, EntryKind] = {"user": "user", "assistant": "reply"}
 _FOLDER = re.compile(rb'(?:Primary w|W)orking directory: ((?:[^"\\]|\\[^n])+)')
 _ASKS_FOR_TITLE = re.compile(rb'\\?"title\\?"')
 
@@ -70,11 +70,17 @@ class Anthropic:
         session = headers.get("x-claude-code-session-id") or identity.session_id
         # Without the hint, Claude Code's side calls are the ones that offer the model no tools.
         side_call = session and not request.tools and not request.thread
-        kind = headers.get("x-claude-code-request-class", "side" if side_call else "main")
+        kind = headers.get("x-claude-code-request-class") or (
+            "compaction"
+            if session and asks_for_summary(request.messages)
+            else ("side" if side_call else "main")
+        )
         purpose = _PURPOSES.get(kind, "background")
         format_and_system = (
             (request.output_config, request.system) if purpose == "background" else ()
         )
+        subagent = headers.get("x-claude-code-agent-id", "")
+        role = "headless" if ", sdk-" in headers.get("user-agent", "") else ""
         return Asked(
             request.model,
             request.messages,
@@ -82,8 +88,8 @@ class Anthropic:
             request.tools or (),
             (request.thread and request.thread.previous_message_id) or "",
             session,
-            headers.get("x-claude-code-agent-id", ""),
-            headers.get("x-claude-code-agent-type", ""),
+            subagent,
+            headers.get("x-claude-code-agent-type", "") if subagent else role,
             purpose=purpose,
             titling=any(_ASKS_FOR_TITLE.search(memoryview(part)) for part in format_and_system),
             account=identity.account_uuid,
@@ -105,8 +111,12 @@ class Anthropic:
         for raw in items:
             item = decode(_ITEM, raw)
             after_reply &= item.role == "assistant"
-            kind = _KINDS.get(item.role, "notice")
-            add_entries([] if after_reply else entries, item.content, calls, kind)
+            if item.role == "assistant":
+                add_entries([] if after_reply else entries, item.content, calls, "reply")
+            else:
+                add_prompt(
+                    entries, item.content, calls, "user" if item.role == "user" else "notice"
+                )
         return entries
 
     def project(self, asked: Asked) -> str:

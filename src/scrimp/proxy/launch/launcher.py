@@ -62,6 +62,7 @@ def run(argv: list[str], settings: Settings, chosen: Collection[str], label: str
         os.getcwd().encode(errors="replace").decode(),
         label.encode(errors="replace").decode(),
         [Process.of(os.getpid())],
+        choices=settings.choices(),
     )
     if settings.ssl:
         terminal.intercepted = _upstreams({}, upstreams, settings.port)

@@ -1,0 +1,52 @@
+"""What a request would have been billed, had the proxy changed nothing in its conversation."""
+
+from msgspec.structs import replace
+
+from scrimp.core.turn import Usage
+from scrimp.planner.lifetime import continues
+from scrimp.planner.markers import marks_its_end
+from scrimp.planner.records import Memory, Request
+
+
+def baseline(
+    request: Request, memory: Memory, usage: Usage, removed: int, rebuilt: bool, shared_at: float
+) -> Usage:
+    """`memory` is from before this request, and `rebuilt` says that our own edit broke the cache.
+
+    `shared_at` is when any thread last sent the same preamble. Where the provider missed for
+    reasons of its own, it is taken to have missed without us too.
+    """
+    whole, terms = usage.prompt + removed, request.terms
+    if not request.markers:
+        return replace(usage, input=whole, cache_write=0, cache_read=0, cache_write_long=0)
+    marker = request.markers[-1]
+    lifetime = terms.lifetime_s(marker.long)
+    scale = whole / max(1, request.tokens_through(request.last))
+    shared = 0
+    if not shared_at or request.at - shared_at <= lifetime:
+        shared = min(usage.cache_read, round(request.tokens_through(-1) * scale))
+
+    if marks_its_end(request):
+        cached = whole - usage.input
+        if not memory.requests and not shared_at:
+            read = usage.cache_read
+        elif not continues(memory, whole) or request.at - memory.asked_at > lifetime:
+            read = shared
+        elif rebuilt:
+            read = memory.whole
+        else:
+            hit = usage.cache_read >= 0.9 * memory.prompt
+            read = usage.cache_read + hit * (memory.whole - memory.prompt)
+    else:
+        cached = round(request.tokens_through(marker.place) * scale)
+        warm = memory.requests and request.at - memory.asked_at <= lifetime
+        read = min(usage.cache_read, cached) if warm else shared
+    read = min(read, cached)
+    write = cached - read
+    return replace(
+        usage,
+        input=whole - cached,
+        cache_write=write,
+        cache_read=read,
+        cache_write_long=write * marker.long,
+    )

@@ -1,0 +1,56 @@
+"""Chooses between the short and the long cache lifetime.
+
+The long one makes every write dearer, and pays only if a pause follows. So each thread keeps a
+tally of what it would have saved, whichever was used, and the tallies of a kind's latest threads
+say what to expect of the next. An entry cannot be made longer-lived later, so the choice is made
+only when the cache is cold.
+"""
+
+from collections.abc import Sequence
+
+from scrimp.planner.records import Memory
+from scrimp.planner.terms import Terms
+
+REMEMBERED = 12
+_FADING = 0.8  # how much each thread counts beside the one after it
+_ENOUGH = 2  # threads, to overrule what the client reveals
+_CHANGE_OF_HABIT = 3  # threads in a row with no pause
+
+
+def continues(memory: Memory, prompt: int) -> bool:
+    return memory.requests > 0 and prompt >= 0.9 * memory.whole
+
+
+def tally(memory: Memory, at: float, prompt: int, terms: Terms) -> None:
+    """Count one request, with `prompt` as the client sent it."""
+    pause = at - memory.asked_at
+    kept = min(memory.whole, prompt) if continues(memory, prompt) else 0
+
+    def cost(long: bool) -> float:
+        read = kept if pause <= terms.lifetime_s(long) else 0
+        return read * terms.read + (prompt - read) * terms.write_rate(long)
+
+    memory.gain += cost(False) - cost(True)
+    memory.pauses += bool(kept) and terms.lifetime_s(False) < pause <= terms.long_s
+    memory.requests += 1
+    memory.at = memory.asked_at = at
+    memory.whole = prompt
+
+
+def is_cold(memory: Memory, at: float, terms: Terms) -> bool:
+    return not memory.requests or at - memory.at > terms.lifetime_s(memory.long)
+
+
+def wants_long(memory: Memory, earlier: Sequence[Memory], at: float, terms: Terms) -> bool:
+    """`earlier` holds other threads of the same kind, the latest last."""
+    interactive = memory.kind == "interactive"
+    pausing = memory.requests > 0 and at - memory.asked_at <= terms.long_s
+    # A person who has paused once will again. A program's one slow step proves less.
+    if memory.pauses + pausing >= (1 if interactive else 2):
+        return True
+    if len(earlier) < _ENOUGH:
+        return interactive
+    latest = earlier[-_CHANGE_OF_HABIT:]
+    if len(latest) == _CHANGE_OF_HABIT and not any(thread.pauses for thread in latest):
+        return False
+    return sum(thread.gain * _FADING**age for age, thread in enumerate(reversed(earlier))) > 0

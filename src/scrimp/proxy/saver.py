@@ -1,0 +1,171 @@
+"""Carries out the planner's decisions on live requests. If that fails, they go as they came."""
+
+import asyncio
+import re
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+
+from msgspec import Struct
+from multidict import CIMultiDict
+from xxhash import xxh3_64_hexdigest
+
+from scrimp.core.jsonish import BAD_DATA
+from scrimp.core.turn import UNNAMED, Feature, Findings, Refusal, Saving, Usage
+from scrimp.ledger import habits
+from scrimp.ledger.database import Ledger, ledger_path, open_ledger
+from scrimp.planner.lifetime import tally
+from scrimp.planner.planner import Planner
+from scrimp.planner.records import Memory, Plan, Request, kind_of, thread_name
+from scrimp.planner.terms import terms_for
+from scrimp.pricing.rates import Rates
+from scrimp.proxy.conversations import conversation_key
+from scrimp.proxy.drafts import DRAFTS, Draft
+from scrimp.proxy.metering import agent_of, payer_of
+from scrimp.proxy.routing import Route
+from scrimp.system.faults import note_fault
+from scrimp.wire.api import Api, Headers
+from scrimp.wire.encodings import Decompressor
+
+#: The statuses with which an upstream may be refusing something that we added.
+REFUSING = (400, 422)
+
+_NAMED_IN_ERRORS: dict[Feature, re.Pattern[bytes]] = {
+    "clearing": re.compile(rb"context.management|clear_tool_uses"),
+    "lifetime": re.compile(rb"\bttl\b|prompt_cache_options"),
+    "cache_key": re.compile(rb"prompt_cache_key"),
+    "markers": re.compile(rb"cache_control"),
+}
+_THE_CLIENTS_OWN = re.compile(rb"too long|context.length|different conversation|credit balance")
+
+
+class Change(Struct):
+    """What is sent in place of one request."""
+
+    request: Request
+    plan: Plan
+    draft: Draft
+    upstream: str
+    body: bytes | None  # None when it goes as it came
+    refusal: Feature | None = None  # what the first attempt may have been refused for
+
+    def request_headers(self, original: CIMultiDict[str]) -> CIMultiDict[str]:
+        headers = original.copy()
+        for name in ("content-length", "content-encoding"):
+            headers.popall(name, None)
+        return headers
+
+    def response_headers(self) -> dict[str, str]:
+        """The cached tokens are an estimate of the marked prefix, not a hit."""
+        markers = [*self.request.markers[self.plan.dropped :], *self.plan.added]
+        cached = self.request.tokens_through(max(markers).place) if markers else 0
+        return {
+            "X-Scrimp-Profile": self.request.choices.profile,
+            "X-Scrimp-Saved": "0",
+            "X-Scrimp-Cache-Breakpoints": str(len(markers)),
+            "X-Scrimp-Cache-Tokens": str(cached),
+        }
+
+
+class Saver:
+    def __init__(self, record: Callable[[Findings], None]) -> None:
+        self._record, self._planner = record, Planner()
+        self._rates: dict[str, Rates] = {}
+        self._refused: defaultdict[str, set[Feature]] = defaultdict(set)
+        self._accepted: defaultdict[str, set[Feature]] = defaultdict(set)
+
+    async def recall(self) -> None:
+        """Learn from the ledger. Requests do not wait for this."""
+        try:
+            threads, refused = await asyncio.to_thread(self._read_ledger)
+        except Exception as error:
+            note_fault("learning from the ledger", error)
+            return
+        self._planner.recall(threads)
+        for upstream, feature in refused:
+            self._refused[upstream].add(feature)
+
+    def learn_rates(self, db: Ledger, stored: Findings) -> None:
+        """A recorder's listener: storing a request has looked its rates up."""
+        if any(turn.requests and turn.model not in self._rates for turn in stored.turns):
+            self._rates = dict.fromkeys((t.model for t in stored.turns), Rates()) | self._rates
+            self._rates |= habits.latest_rates(db)
+
+    def prepare(self, api: Api, route: Route, headers: Headers, body: bytes) -> Change | None:
+        if route.terminal.choices.profile == "observe" or api.name not in DRAFTS:
+            return None
+        try:
+            return self._prepare(api, route, headers, body)
+        except BAD_DATA:
+            return None
+        except Exception as error:
+            note_fault("planning a request", error)
+            return None
+
+    def take_back(self, change: Change, error: bytes, encoding: str) -> bool:
+        """Whether this error may be our doing. If so, `change` becomes the request as it came."""
+        with suppress(ValueError):
+            error = Decompressor(encoding).feed(error)
+        features = change.plan.features()
+        named = [
+            f for f, words in _NAMED_IN_ERRORS.items() if f in features and words.search(error)
+        ]
+        untried = [f for f in _NAMED_IN_ERRORS if f in features - self._accepted[change.upstream]]
+        if not named and (not untried or _THE_CLIENTS_OWN.search(error)):
+            return False
+        change.refusal = (named or untried)[0]
+        change.plan, change.body = self._planner.leave(change.request), None
+        return True
+
+    def answered(self, change: Change, usage: Usage) -> Saving | None:
+        self._accepted[change.upstream] |= change.plan.features()
+        if feature := change.refusal:  # It went through without, so it was ours.
+            self._refused[change.upstream].add(feature)
+            self._record(Findings(refusals=[Refusal(change.upstream, feature, _now_ms())]))
+        return self._planner.observe(change.request, change.plan, usage)
+
+    def _prepare(self, api: Api, route: Route, headers: Headers, body: bytes) -> Change | None:
+        draft, terminal = DRAFTS[api.name](api, route.path, headers, body), route.terminal
+        asked = draft.asked
+        if not asked.items or not draft.is_cached():
+            return None
+        upstream = xxh3_64_hexdigest(route.upstream.url.encode(errors="replace"))
+        payer = payer_of(route, headers, asked)
+        session = asked.session or UNNAMED + conversation_key(api, asked, terminal)
+        request = draft.outline(
+            Request(
+                thread_name(session, asked.subagent),
+                kind_of(agent_of(terminal, headers), asked.subagent, asked.role, asked.purpose),
+                time.time(),
+                terms_for(asked.model, self._rates.get(asked.model)),
+                choices=terminal.choices,
+                subscription=payer.billing == "subscription",
+                client=f"{upstream} {payer.account} {asked.model} {headers.get('user-agent')}",
+                refused=frozenset(self._refused[upstream]),
+            )
+        )
+        plan = self._planner.plan(request)
+        return Change(
+            request, plan, draft, upstream, draft.apply(plan) if plan.features() else None
+        )
+
+    def _read_ledger(self) -> tuple[list[tuple[str, Memory]], list[tuple[str, Feature]]]:
+        if not ledger_path().exists():
+            return [], []
+        with open_ledger(wait_s=2) as db:
+            self._rates = habits.latest_rates(db) | self._rates
+            threads = [self._memory(habit) for habit in habits.latest_habits(db)]
+            return threads, habits.refusals(db, _now_ms())
+
+    def _memory(self, habit: habits.Habit) -> tuple[str, Memory]:
+        thread, terms = habit.thread, terms_for(habit.model, self._rates.get(habit.model))
+        kind = kind_of(thread.agent, thread.subagent, thread.role, "")
+        memory = Memory(kind, prompt=habit.prompt, long=habit.long, touched=habit.touched)
+        for at, prompt in habit.requests:
+            tally(memory, at / 1000, prompt, terms)
+        return thread_name(thread.session, thread.subagent), memory
+
+
+def _now_ms() -> int:
+    return round(time.time() * 1000)

@@ -1,0 +1,158 @@
+"""Finds, adds and changes the cache markers of an Anthropic request."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+from itertools import groupby
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct
+
+from scrimp.wire.document import Document, Fields, as_fields, as_list, raw, starts_with
+
+#: The tools and the system prompt. A message's place is its index.
+PREAMBLE = -1
+
+_KEY = "cache_control"
+_HAS_KEY = re.compile(rb'"cache_control"').search
+_UNMARKABLE = (b'"thinking"', b'"redacted_thinking"', b'"tool_addition"', b'"tool_removal"')
+_RUNS = ("tool_use", "tool_result")
+_EMPTY = (b'""', b"null", b"[]", b"")
+
+_Marker = dict[str, Any]
+#: Given a marker, returns what replaces it, or None to remove it.
+_Change = Callable[[_Marker], _Marker | None]
+
+
+class _Typed(Struct, gc=False):
+    type: str = ""
+
+
+class _Types(Struct, gc=False):
+    content: list[_Typed] | str = ""
+
+
+_TYPES = msgspec.json.Decoder(_Types)
+_MARKER = msgspec.json.Decoder(dict[str, Any] | None)
+
+
+class MarkedRequest:
+    """Raises one of `BAD_DATA` wherever the body is not shaped as the API wants."""
+
+    def __init__(self, body: bytes) -> None:
+        self.document = Document(body)
+        fields = self.document.fields
+        self.messages = as_list(fields.get("messages", b"[]"))
+        self._marked = self._find_marked()
+
+    def preamble(self) -> list[Raw]:
+        fields = self.document.fields
+        return [fields[name] for name in ("tools", "system") if name in fields]
+
+    def markers(self) -> list[tuple[int, bool]]:
+        """The place of each, and whether its lifetime is the long one."""
+        found: list[tuple[int, bool]] = []
+
+        def note(place: int, marker: _Marker) -> _Marker:
+            found.append((place, marker.get("ttl") == "1h"))
+            return marker
+
+        self._change(note, keep=False)
+        return found
+
+    def lengthen(self, through: int) -> None:
+        self._change(lambda place, m: m | {"ttl": "1h"} if place <= through else m)
+
+    def drop_first(self) -> None:
+        first = iter([True])
+        self._change(lambda _, marker: None if next(first, False) else marker)
+
+    def mark(self, place: int, long: bool) -> bool:
+        """Mark the last block at `place` that can take a marker. Returns whether there was one."""
+        marker = raw({"type": "ephemeral", "ttl": "1h"} if long else {"type": "ephemeral"})
+        if place == PREAMBLE:
+            return any(_mark(self.document.fields, name, marker) for name in ("system", "tools"))
+        message = as_fields(self.messages[place])
+        if marked := _mark(message, "content", marker):
+            self.messages[place] = raw(message)
+            self._marked = sorted({*self._marked, place})
+        return marked
+
+    def positions_after(self, place: int) -> int:
+        """A run of calls, or of results, is one position."""
+        contents = [_TYPES.decode(message).content for message in self.messages[place + 1 :]]
+        types = [b.type for c in contents for b in (c if isinstance(c, list) else [_Typed()])]
+        return sum(1 if kind in _RUNS else len(list(run)) for kind, run in groupby(types))
+
+    def body(self) -> bytes:
+        return self.document.body(messages=self.messages)
+
+    def _find_marked(self) -> list[int]:
+        """The messages that mention a marker. They are near the end, so the search stops early."""
+        left = self.document.source.count(b'"cache_control"')
+        others = (value for name, value in self.document.fields.items() if name != "messages")
+        left -= sum(bytes(value).count(b'"cache_control"') for value in others)
+        left -= _KEY in self.document.fields
+        marked = []
+        for index in reversed(range(len(self.messages))):
+            if left <= 0:
+                break
+            if count := bytes(self.messages[index]).count(b'"cache_control"'):
+                marked.append(index)
+                left -= count
+        return marked[::-1]
+
+    def _change(self, change: Callable[[int, _Marker], _Marker | None], keep: bool = True) -> None:
+        """Visit every marker in the order in which the provider reads them."""
+        fields = self.document.fields if keep else dict(self.document.fields)
+        for name in ("tools", "system"):
+            _change_in(fields, name, partial(change, PREAMBLE))
+        for index in self._marked:
+            message = as_fields(self.messages[index])
+            _change_in(message, "content", partial(change, index))
+            if keep:
+                self.messages[index] = raw(message)
+        _change_own(fields, partial(change, len(self.messages) - 1))
+
+
+def _change_in(holder: Fields, name: str, change: _Change) -> None:
+    """The markers on the blocks of `holder[name]`, and on blocks inside those."""
+    value = holder.get(name)
+    if value is None or not starts_with(value, b"[") or not _HAS_KEY(memoryview(value)):
+        return
+    blocks = as_list(value)
+    for index, block in enumerate(blocks):
+        if _HAS_KEY(memoryview(block)):
+            fields = as_fields(block)
+            _change_in(fields, "content", change)
+            _change_own(fields, change)
+            blocks[index] = raw(fields)
+    holder[name] = raw(blocks)
+
+
+def _change_own(fields: Fields, change: _Change) -> None:
+    if marker := _MARKER.decode(fields.get(_KEY, b"null")):
+        if (changed := change(marker)) is None:
+            del fields[_KEY]
+        elif changed != marker:
+            fields[_KEY] = raw(changed)
+
+
+def _mark(holder: Fields, name: str, marker: Raw) -> bool:
+    value = holder.get(name, Raw())
+    if bytes(memoryview(value)[:5]) in _EMPTY:
+        return False
+    # The API reads a string as one text block.
+    blocks = [raw({"type": "text", "text": value})] if starts_with(value, b'"') else as_list(value)
+    for index in reversed(range(len(blocks))):
+        block = as_fields(blocks[index])
+        if (
+            bytes(block.get("type", b"")) not in _UNMARKABLE
+            and bytes(block.get("text", b"-")).strip(b'" ') != b""
+            and bytes(block.get("defer_loading", b"")) != b"true"
+        ):
+            blocks[index] = raw(block | {_KEY: marker})
+            holder[name] = raw(blocks)
+            return True
+    return False
