@@ -11,7 +11,7 @@ from scrimp.pricing.rates import Card, Rates
 #: The fields of an `Entry`. Plain tuples unpack several times faster.
 Entered = tuple[EntryKind, int, str, str]
 
-PREAMBLE = ("system", "tools")
+PREAMBLE = ("system", "tools", "deferred")
 
 _ENTRIES = msgspec.json.Decoder(list[Entered])
 
@@ -66,7 +66,7 @@ class Steps:
             if (other := seen.setdefault((thread, key), step)) is step:
                 chains[thread].steps.append(step)
             else:
-                _merge(other, step)
+                _merge(other, step, other is chains[thread].steps[0])
         return [chain for chain in chains.values() if chain.steps]
 
     def _card(self, model: int, at: int) -> Card:
@@ -76,14 +76,16 @@ class Steps:
         return card
 
 
-def _merge(kept: Step, other: Step) -> None:
+def _merge(kept: Step, other: Step, first: bool) -> None:
     """The counted account gives the numbers. The log names things better, but may lack tools."""
     wire, logged = (kept, other) if kept.live else (other, kept)
     entries = logged.entries or wire.entries
     if not any(kind == "tools" for kind, *_ in entries):
         resets = [entry for entry in entries if entry[0] == "reset"]
         preamble = [entry for entry in wire.entries if entry[0] in PREAMBLE]
-        if preamble:
+        if preamble and first:  # Such a log lacks the instruction files too.
+            entries = wire.entries
+        elif preamble:
             entries = resets + preamble + [e for e in entries if e[0] not in ("reset", *PREAMBLE)]
     if other.billed:
         kept.at, kept.model, kept.tier, kept.usage = other.at, other.model, other.tier, other.usage

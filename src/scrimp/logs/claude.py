@@ -1,7 +1,6 @@
 """Reads Claude Code's transcripts: conversations, subagents and the record of side calls."""
 
 import os
-import re
 from typing import Self
 
 import msgspec
@@ -11,6 +10,7 @@ from msgspec.structs import replace
 from scrimp.core.jsonish import BAD_DATA, decode
 from scrimp.core.subjects import MAX_NAME
 from scrimp.core.turn import Billing, Entry, Findings, Payer, Thread, Total, Turn, Usage
+from scrimp.logs.claude_login import login_beside
 from scrimp.logs.claude_records import (
     Attachment,
     Instructions,
@@ -20,7 +20,7 @@ from scrimp.logs.claude_records import (
     parse_lines,
 )
 from scrimp.logs.reader import LogReader, milliseconds
-from scrimp.wire.anthropic_content import NO_CALL, Block, Calls, add_entries, preamble
+from scrimp.wire.anthropic_content import NO_CALL, Calls, add_entries, preamble
 from scrimp.wire.anthropic_usage import (
     ApiUsage,
     Message,
@@ -29,6 +29,7 @@ from scrimp.wire.anthropic_usage import (
     issued_by_provider,
     refusal_categories,
 )
+from scrimp.wire.claude_text import add_injected, add_prompt
 
 _OPEN_REPLIES = 2
 _OPEN_INTERLEAVED = 8
@@ -39,7 +40,11 @@ _NO_USAGE = Usage()
 _SIDE_CALLS = "model-calls"
 _CLOUDS = ("bedrock", "vertex", "foundry", "mantle", "anthropicAws")
 _BILLING: dict[str | None, Billing] = {"key": "api", "token": "api", "login": "subscription"}
-_SKILL = re.compile(r'"?Base directory for this skill: [^\n]*?([\w.:-]+)(?:\\n|\n)').match
+#: The attachments that hold more than one kind of text, or name whose it is.
+_MIXED = {
+    *("queued_command", "nested_memory", "invoked_skills", "file"),
+    *("mcp_instructions_delta", "deferred_tools_delta"),
+}
 
 
 class _Meta(Struct):
@@ -61,6 +66,7 @@ _INSTRUCTIONS = msgspec.json.Decoder(list[Instructions])
 class Reader(LogReader):
     thread: Thread = Thread("claude", "")
     own_session: str = ""  # what the file's name says
+    login: str = ""  # when the file was first read
     payer: Payer = Payer()
     waiting: list[Entry] = []  # what entered the context since the last request
     calls: Calls = {}
@@ -76,16 +82,18 @@ class Reader(LogReader):
         folder, name = os.path.split(path)
         stem = name.partition(".")[0]
         parent, nested, _ = f"{folder}{os.sep}".rpartition(f"{os.sep}subagents{os.sep}")
+        if name.endswith(".output"):  # <session>/tasks/<subagent>.output
+            parent, nested, _ = folder.rpartition(os.sep)
         session = os.path.basename(parent) if nested else stem
         thread = Thread("claude", session)
-        if stem.startswith("agent-"):
+        if stem.startswith("agent-") or name.endswith(".output"):
             try:
                 with open(f"{folder}/{stem}.meta.json", "rb", buffering=0) as meta:
                     role = decode(_META, meta.read()).agentType
             except (OSError, *BAD_DATA):
                 role = ""
             thread = Thread("claude", session, "", stem.removeprefix("agent-"), role[:MAX_NAME])
-        return cls(thread, session)
+        return cls(thread, session, login_beside(path))
 
     def read(self, record: bytes, found: Findings) -> None:
         if problems := self._read([parse(record)], found):
@@ -132,7 +140,8 @@ class Reader(LogReader):
             self.waiting += preamble(line.shape.system, line.shape.tools)
         elif kind == "api-request-route":
             cloud = line.provider in _CLOUDS
-            self.payer = Payer("cloud" if cloud else _BILLING.get(line.credential, ""))
+            billing = "cloud" if cloud else _BILLING.get(line.credential, "")
+            self.payer = Payer(billing, self.login if billing == "subscription" else "")
         elif kind == "cost-state" and line.model_usage and self.latest:
             usage = {model: total.counts() for model, total in line.model_usage.items()}
             thread = Thread("claude", line.session_id or self.own_session, self.thread.project)
@@ -203,14 +212,9 @@ class Reader(LogReader):
         elif not line.is_meta:
             if not self.thread.project and line.cwd:
                 self._thread(line)
-            add_entries(self.waiting, content, self.calls, "user")
-        elif skill := (line.source_call and self._latest_skill()) or _skill_named_in(message):
-            add_entries(self.waiting, content, self.calls, "skill", skill)
+            add_prompt(self.waiting, content, self.calls, "user")
         elif line.agent_id != _SIDE_CALLS:
-            add_entries(self.waiting, content, self.calls, "notice")
-
-    def _latest_skill(self) -> str:
-        return next((entry.detail for entry in self.waiting[::-1] if entry.name == "Skill"), "")
+            add_prompt(self.waiting, content, self.calls, "notice")
 
     def _attachment(self, line: Record, attachment: Attachment, found: Findings) -> None:
         if attachment.type == "model_call":
@@ -220,7 +224,9 @@ class Reader(LogReader):
                 path = file.path[:MAX_NAME]
                 self.waiting.append(Entry("instructions", len(file.content), "", path))
         elif attachment.type == "skill_listing":
-            self.waiting.append(Entry("skill", len(line.rendered)))
+            self.waiting.append(Entry("skill", len(line.rendered or attachment.content)))
+        elif attachment.type in _MIXED and (text := line.rendered or attachment.prompt):
+            add_injected(self.waiting, bytes(text), attachment.type)
         elif line.rendered:
             self.waiting.append(Entry("notice", len(line.rendered), attachment.type[:MAX_NAME]))
 
@@ -235,6 +241,7 @@ class Reader(LogReader):
                 replace(self._thread(line), subagent=_SIDE_CALLS, role=""),
                 self.side_models.get(source, ""),
                 _NO_USAGE,
+                payer=self.payer,
                 anonymous=True,
                 purpose="compaction" if "compact" in source else "background",
             )
@@ -247,14 +254,3 @@ def _billed(message: Message, usage: ApiUsage) -> bool:
 
 def _is_copy(line: Record) -> bool:
     return line.forked_from is not None or line.request_session_id not in (None, line.session_id)
-
-
-def _skill_named_in(message: Message) -> str:
-    """A skill that the user invokes has no call, and its text starts by naming its folder."""
-    first = message.content[0] if isinstance(message.content, list) and message.content else None
-    if isinstance(first, Block):
-        text = bytes(memoryview(first.text)[:1000]).decode(errors="replace")
-    else:
-        text = message.content[:1000] if isinstance(message.content, str) else ""
-    found = _SKILL(text)
-    return found[1] if found else ""

@@ -45,6 +45,8 @@ class Attachment(Struct, gc=False):
     type: str = ""
     files: Raw = Raw()
     source: Raw = Raw()
+    content: Raw = Raw()  # older versions keep only these two, and nothing `rendered`
+    prompt: Raw = Raw()
     sent: Sent | None = None  # a `model_call` is two records: what was sent, and what came back
     came: Came | None = None
 

@@ -5,7 +5,6 @@ is its key. Rewinds and patches edit the history, and take nothing off the bill.
 """
 
 import hashlib
-import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
@@ -16,13 +15,13 @@ from msgspec.structs import replace
 
 from scrimp.core.jsonish import BAD_DATA, decode
 from scrimp.core.turn import Entry, Findings, Thread, Turn, Usage
-from scrimp.logs.gemini_records import Part, Record, calls, parse, parts
+from scrimp.logs.gemini_records import Record, calls, parse, parts
 from scrimp.logs.reader import LogReader, milliseconds
 from scrimp.wire.anthropic_content import Calls
+from scrimp.wire.gemini_parts import Part
 
 _MAX_WAITING = 2000
 _UUID_LENGTH = 32
-_INJECTED = re.compile(r"\s*<(session_context|loaded_context|hook_context)>").match
 
 
 class _Registry(Struct):
@@ -85,7 +84,7 @@ class Reader(LogReader):
             return
         at, key = milliseconds(message.timestamp), self._key(message)
         if self.reply and self.reply.key == key:
-            self._update(self.reply, message)
+            self._update(self.reply, message, found)
             return
         if at < self.latest or key in self.latest_keys:
             if message.tokens and (usage := message.tokens.counts()).total:
@@ -102,7 +101,7 @@ class Reader(LogReader):
             self._prompt(part)
         if message.type == "gemini":
             self.reply = self._turn(key, at, message, Usage())
-            self._update(self.reply, message)
+            self._update(self.reply, message, found)
 
     def _key(self, message: Record) -> str:
         name = str(message.id or f"{message.type} {message.timestamp}")
@@ -113,7 +112,7 @@ class Reader(LogReader):
     def _turn(self, key: str, at: int, message: Record, usage: Usage) -> Turn:
         return Turn(key, at, self.thread, message.model or "", usage, anonymous=True)
 
-    def _update(self, reply: Turn, message: Record) -> None:
+    def _update(self, reply: Turn, message: Record, found: Findings) -> None:
         if message.tokens and (usage := message.tokens.counts()).total > reply.usage.total:
             reply.usage, reply.model = usage, message.model or reply.model
         content = parts(message.content)
@@ -124,6 +123,9 @@ class Reader(LogReader):
         for call in made:
             self.calls[call.id] = about = call.describe()
             entries.append(Entry("call", len(call.args), *about))
+            if call.agent_id:  # Older versions name the tool after the subagent.
+                role = about[1] or about[0]
+                found.threads.append(replace(self.thread, subagent=call.agent_id, role=role))
             if result := parts(call.result):
                 self.results.append(Entry("result", sum(part.size() for part in result), *about))
         reply.entries = entries
@@ -137,17 +139,10 @@ class Reader(LogReader):
                 found.turns.append(reply)
 
     def _prompt(self, part: Part) -> None:
-        if answer := part.function_response:
-            about = self.calls.get(answer.id) or answer.describe()
-            self.waiting.append(Entry("result", part.size(), *about))
-        elif part.text.rstrip().endswith("</state_snapshot>"):
-            self.waiting = [Entry("reset"), Entry("summary", part.size())]
-        elif not (injected := _INJECTED(part.text)):
-            self.waiting.append(Entry("user", part.size()))
-        elif injected[1] == "loaded_context":
-            self.waiting.append(Entry("instructions", part.size(), "", "GEMINI.md"))
-        else:
-            self.waiting.append(Entry("notice", part.size(), injected[1]))
+        entry = part.as_prompt(self.calls)
+        if entry.kind == "summary":
+            self.waiting = [Entry("reset")]
+        self.waiting.append(entry)
 
 
 def _project(folder: Path) -> str:

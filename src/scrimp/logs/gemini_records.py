@@ -1,17 +1,13 @@
 """The records of a Gemini CLI chat, reduced to the fields that scrimp reads."""
 
-import re
 from contextlib import suppress
 
 import msgspec
 from msgspec import Raw, Struct
 
 from scrimp.core.jsonish import BAD_DATA, decode
-from scrimp.core.subjects import MAX_NAME, MEDIA_SIZE, subject
 from scrimp.core.turn import Count, Usage
-
-_MCP_TITLE = re.compile(r"(\S+) \((.+) MCP Server\)").fullmatch
-_MCP_NAME = re.compile(r"mcp_([^_]+)_(.+)").fullmatch
+from scrimp.wire.gemini_parts import Call, Part
 
 
 class Tokens(Struct, gc=False):
@@ -30,37 +26,6 @@ class Tokens(Struct, gc=False):
         outside = cached > prompt or total == prompt + cached + tool + output + thoughts
         fresh = prompt if outside else prompt - cached
         return Usage(fresh + tool, 0, cached, output + thoughts, 0, thoughts)
-
-
-class Call(Struct, rename="camel", gc=False):
-    id: str = ""
-    name: str = ""
-    display_name: str = ""
-    args: Raw = Raw()
-    result: Raw = Raw()  # on a message's list of calls
-    response: Raw = Raw()  # on the part that answers one
-
-    def describe(self) -> tuple[str, str]:
-        """Its tool and subject. Only the title tells `my_docs`'s `find` from `my`'s `docs_find`."""
-        name = self.name
-        if found := _MCP_TITLE(self.display_name):
-            name = f"mcp__{found[2]}__{found[1]}"
-        elif found := _MCP_NAME(name):
-            name = f"mcp__{found[1]}__{found[2]}"
-        return name[:MAX_NAME], subject(self.args) if self.args else ""
-
-
-class Part(Struct, rename="camel", gc=False):
-    text: str = ""
-    thought: bool | None = None
-    inline_data: Raw = Raw()
-    function_call: Call | None = None
-    function_response: Call | None = None
-
-    def size(self) -> int:
-        if answer := self.function_response:
-            return len(answer.response)
-        return MEDIA_SIZE if self.inline_data else len(msgspec.json.encode(self.text))
 
 
 class Record(Struct, rename="camel", gc=False):

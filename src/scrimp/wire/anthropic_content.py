@@ -88,11 +88,14 @@ def result_size(json: bytes, start: int, end: int) -> int:
 
 
 def preamble(system: Raw, tools: list[Raw]) -> list[Entry]:
-    """The system prompt, and the tool definitions by server. A deferred tool is not sent."""
+    """The system prompt, and the tool definitions by server, and each deferred one by itself."""
     sizes: dict[str, int] = {}
+    entries = [Entry("system", len(system))]
     for raw in tools:
         tool = decode(_TOOL, raw)
-        if not tool.defer_loading:
+        if tool.defer_loading:
+            entries.append(Entry("deferred", len(raw), tool.name[:MAX_NAME]))
+        else:
             server = mcp_server(tool.name)
             sizes[server] = sizes.get(server, 0) + len(raw)
-    return [Entry("system", len(system)), *(Entry("tools", n, name) for name, n in sizes.items())]
+    return entries + [Entry("tools", size, server) for server, size in sizes.items()]

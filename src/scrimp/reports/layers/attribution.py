@@ -18,6 +18,7 @@ from scrimp.reports.layers.rebuilds import cause_of, is_rebuild, lifetime_ms
 from scrimp.reports.layers.records import Call, Cause, Part, Place, Point, Rebuild
 
 _OUTPUT = ("thinking", "reply", "call")
+_STRUCTURAL = frozenset(("reset", "loaded", *PREAMBLE))
 _FRAMING_BYTES = 40  # what a block costs beyond its text
 #: Bytes per token vary by about this much either way. Beyond it, something else came or went.
 _MOST_SCALE, _LEAST_SCALE = 3.0, 0.3
@@ -33,8 +34,8 @@ _UNEXPLAINED: Place = ("unattributed", "growth with no known cause", "")
 class Attribution:
     """Requests outside `span` shape the context, and are charged nothing."""
 
-    def __init__(self, role: str, span: Span, timeline: bool) -> None:
-        self.context, self._span = Context(role), span
+    def __init__(self, context: Context, span: Span, timeline: bool) -> None:
+        self.context, self._span = context, span
         self.rebuilds: list[Rebuild] = []
         self.timeline: list[Point] | None = [] if timeline else None
         self._last: Step | None = None
@@ -42,6 +43,7 @@ class Attribution:
         self._waiting: list[Entered] = []  # from requests that billed nothing
         self._reply: list[tuple[Part, float]] = []  # the last one, which the next request holds
         self._preamble: dict[Part, int] = {}  # its size in bytes
+        self._deferred: dict[str, int] = {}  # the size of each tool that a search could load
 
     def charges(self, step: Step) -> bool:
         return step.billed and self._span[0] <= step.at < self._span[1]
@@ -70,7 +72,7 @@ class Attribution:
         self._last = step
 
     def finish(self) -> None:
-        self.context.clear(keep_preamble=False)
+        self.context.clear()
 
     def _aside(self, step: Step, charged: bool) -> None:
         """A request that does not build on this context."""
@@ -86,7 +88,7 @@ class Attribution:
     def _prompt(self, step: Step, new: list[Entered], cost: float, charged: bool) -> Cause | None:
         context, usage, last = self.context, step.usage, self._last
         compacted = changed = False
-        if any(entry[0] == "reset" or entry[0] in PREAMBLE for entry in new):
+        if any(entry[0] in _STRUCTURAL for entry in new):
             new, compacted, changed = self._restructure(step, new)
         tokens, spare, cleared = self._sizes(step, new)
 
@@ -117,7 +119,9 @@ class Attribution:
         sizes: dict[Part, int] = {}
         first: dict[Part, Entered] = {}
         for entry in new:
-            if entry[0] in PREAMBLE:
+            if entry[0] == "deferred":
+                self._deferred[entry[2]] = entry[1]
+            elif entry[0] in PREAMBLE:
                 part = context.part_of(entry)
                 sizes[part] = sizes.get(part, 0) + entry[1]
                 first[part] = entry
@@ -130,7 +134,7 @@ class Attribution:
                 new = new[replies[-1] + 1 :]  # A restarted proxy describes all of it again.
             else:
                 compacted, self._reply = self._last is not None, []
-                context.clear(keep_preamble=True)
+                context.clear(keep=self._preamble)
 
         before, self._preamble = self._preamble, sizes if restated else self._preamble | sizes
         for part, size in before.items():
@@ -141,8 +145,13 @@ class Attribution:
             for part, size in sizes.items()
             if before.get(part) != size
         ]
-        changed = self._preamble != before or bool(sizes and not resets)
-        return fresh + [entry for entry in new if entry[0] not in PREAMBLE], compacted, changed
+        fresh.sort(key=lambda entry: entry[0] == "system")  # Tools come first in a prompt.
+        fresh += [
+            (kind, self._deferred.get(name, 0) if kind == "loaded" else size, name, detail)
+            for kind, size, name, detail in new
+            if kind not in PREAMBLE
+        ]
+        return fresh, compacted, self._preamble != before or bool(sizes and not resets)
 
     def _sizes(self, step: Step, new: list[Entered]) -> tuple[list[float], float, bool]:
         """Tokens for each new entry, tokens that none explains, and whether old ones were cleared.

@@ -6,13 +6,13 @@ same to account for however much the context holds.
 """
 
 from collections import Counter
+from collections.abc import Container
 
 from msgspec import Struct
 
+from scrimp.core.turn import BY_ID
 from scrimp.ledger.steps import Entered
 from scrimp.reports.layers.records import Call, Layer, Part, Place, place_of
-
-_PREAMBLE: tuple[Layer, ...] = ("system", "tool_definitions")
 
 
 class _Result(Struct, gc=False):
@@ -22,8 +22,8 @@ class _Result(Struct, gc=False):
 
 
 class Context:
-    def __init__(self, role: str) -> None:
-        self.role = role
+    def __init__(self, role: str, types: dict[str, str]) -> None:
+        self.role, self._types = role, types
         self.parts: dict[Place, Part] = {}
         self.calls: list[Call] = []
         self.held: dict[Part, float] = {}
@@ -41,8 +41,12 @@ class Context:
     def part_of(self, entry: Entered) -> Part:
         kind, _, name, detail = entry
         if (part := self._by_entry.get((kind, name, detail))) is None:
-            part = self._by_entry[kind, name, detail] = self.part(place_of(kind, name, detail))
+            place = place_of(kind, name, self.subject(detail))
+            part = self._by_entry[kind, name, detail] = self.part(place)
         return part
+
+    def subject(self, detail: str) -> str:
+        return self._types.get(detail[1:], "") if detail.startswith(BY_ID) else detail
 
     def carry(self, rate: float) -> None:
         """One more request has paid this much for each token held."""
@@ -66,12 +70,12 @@ class Context:
         self.hold(part, -self.held.get(part, 0))
         del self.held[part]
 
-    def clear(self, keep_preamble: bool) -> None:
+    def clear(self, keep: Container[Part] = ()) -> None:
         for result in self._results:
             result.call.cost += result.held * self._rent
         self._results.clear()
         for part in list(self.held):
-            if not (keep_preamble and part.layer in _PREAMBLE):
+            if part not in keep:
                 self.release(part)
 
     def shrink(self, tokens: float) -> None:
