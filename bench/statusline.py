@@ -1,19 +1,16 @@
 """The status line's time, as a multiple of an empty Python start: python bench/statusline.py"""
 
 import json
-import statistics
+import math
 import subprocess
-import sys
-import tempfile
 import time
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 from gen_logs import Generator, Thread, encode
+from harness import EMPTY_PYTHON, SCRIMP, Run, interleaved, scratch_home, show_ratio
 
-SCRIMP = Path(sys.executable).with_name("scrimp")
 TRANSCRIPT_BYTES = 20_000_000
-RUNS = 30
+ROUNDS = 30
 
 
 class Conversation:
@@ -36,37 +33,35 @@ class Conversation:
             return file.tell()
 
 
-def measure(home):
-    """Median seconds of each, taken in turn so that other load weighs on all alike."""
-    conversation = Conversation(home)
-    request = {"session_id": conversation.thread.session, "transcript_path": str(conversation.path)}
-    options = {"env": {"HOME": home}, "input": json.dumps(request).encode(), "check": True}
-
-    def timed(*argv):
-        began = time.perf_counter()
-        shown = subprocess.run(argv, capture_output=True, **options).stdout
-        return time.perf_counter() - began, shown
-
-    timed(SCRIMP, "report")
-    _, last = timed(SCRIMP, "statusline")
-    rounds = []
-    for _ in range(RUNS):
-        conversation.grow()
-        empty, _ = timed(sys.executable, "-c", "pass")
-        growing, shown = timed(SCRIMP, "statusline")
-        idle, again = timed(SCRIMP, "statusline")
-        assert again.split()[:2] == shown.split()[:2] != last.split()[:2], shown
-        rounds.append((empty, idle, growing))
-        last = shown
-    return map(statistics.median, zip(*rounds, strict=True))
-
-
 def main():
-    with tempfile.TemporaryDirectory() as home:
-        empty, idle, growing = measure(home)
-    print(f"python -c pass  {empty * 1000:5.0f} ms")
-    print(f"nothing new     {idle * 1000:5.0f} ms  {idle / empty:.1f}x (goal 3.5x)")
-    print(f"new lines       {growing * 1000:5.0f} ms  {growing / empty:.1f}x (goal 8x)")
+    with scratch_home() as home:
+        conversation = Conversation(home)
+        request = {"session_id": conversation.thread.session, "transcript_path": conversation.path}
+        given = json.dumps(request, default=str).encode()
+        (home / "config.toml").write_text("warn_pct = 50")
+        env = {"HOME": str(home), "SCRIMP_HOME": str(home)}
+
+        def timed(*argv):
+            """Through pipes, as Claude Code runs it. Only the wall time is measured."""
+            began = time.perf_counter()
+            output = subprocess.check_output(argv, env=env, input=given)
+            return Run(math.nan, time.perf_counter() - began, math.nan, output)
+
+        def after_a_request():
+            conversation.grow()
+            return timed(SCRIMP, "statusline")
+
+        timed(SCRIMP, "report")
+        growing, idle, empty = interleaved(
+            ROUNDS,
+            after_a_request,
+            lambda: timed(SCRIMP, "statusline"),
+            lambda: timed(*EMPTY_PYTHON),
+        )
+    turns = [[int(each.output.split()[1]) for each in runs] for runs in (growing, idle)]
+    assert turns[0] == turns[1] == sorted(set(turns[0]))
+    show_ratio("Status line, nothing new / empty Python", "wall", idle, empty, 3.5)
+    show_ratio("Status line, new lines / empty Python", "wall", growing, empty, 8)
 
 
 if __name__ == "__main__":

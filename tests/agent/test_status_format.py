@@ -48,6 +48,7 @@ def test_eighty_columns_keep_context_cache_cost_and_quota():
         "turn 3 [3.8-flash] | ctx: 38.5k/1M (3.9%) | cache: 5m left, rebuild $0.240",
         "cost: turn $0.0042, sess $0.058, today $0.245 | quota: 5h 34%, 7d 12%",
     ]
+    assert "cache: 5m, rebuild $0.240" in text(80, **BUSY, turn_index=1000)
 
 
 @given(st.integers(40, 320), st.text(), st.text(), st.integers(0, 10**6))

@@ -28,7 +28,7 @@ _SECOND = ("tokens", "tools", "speed", "cost", "quota")
 #: While a line is too long, each of these in turn moves to its next, shorter form.
 _SHORTENED = (
     *("tools", "quota", "tokens", "speed", "tools", "tokens", "quota", "cost", "quota"),
-    *("error", "idle", "context", "cache", "turn", "cache", "context"),
+    *("error", "idle", "context", "cache", "turn", "cache", "cache", "context"),
 )
 
 #: The forms of one segment, the longest first. Past the last, it is left out.
@@ -131,7 +131,8 @@ def _cache(s: "Snapshot", style: Style, now: int) -> Forms:
         state = style.paint(state, _YELLOW if left > 0 else _RED)
     cost = s.get("cache_rebuild_cost")
     rebuild = "" if cost is None else f", rebuild {fine_money(cost)}"
-    return [f"cache: {state}{rebuild}", f"cache: {state}"]
+    brief = state.replace(" left", "")
+    return [f"cache: {state}{rebuild}", f"cache: {brief}{rebuild}", f"cache: {state}"]
 
 
 def _error(s: "Snapshot") -> Forms:

@@ -17,7 +17,6 @@ from scrimp.cli.history import open_history
 from scrimp.cli.output import print_json, print_lines, screen_width
 from scrimp.cli.top_screen import request_table, summary
 from scrimp.config.settings import Settings, load_settings
-from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import printable
 from scrimp.ledger import queries
 from scrimp.ledger.database import open_ledger
@@ -26,6 +25,7 @@ from scrimp.logs.indexer import index
 from scrimp.proxy import directory
 from scrimp.reports.calendar import Calendar
 from scrimp.reports.live import Activity, activity, activity_record
+from scrimp.system.faults import note_fault
 
 ONCE_REQUESTS = 20
 _FRAME_S = 1.0
@@ -95,7 +95,8 @@ class _Screen:
                     self._due = began + min(pause, _LONGEST_PAUSE_S)
                 with queries.snapshot(db):
                     self._found = activity(db, self._calendar, now, rows)
-        except ScrimpError as error:
+        except Exception as error:
+            note_fault("updating top", error)
             return [str(error)]
         return []
 
