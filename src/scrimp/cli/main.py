@@ -13,7 +13,7 @@ from scrimp.core.errors import ScrimpError
 
 #: Each is the `command` of the module `scrimp.cli.<name>`.
 GROUPS = {
-    "See": ["overview", "report", "top", "statusline"],
+    "See": ["overview", "report", "dashboard", "top", "statusline"],
     "Save": ["run", "serve"],
     "Set up": ["init", "import"],
 }

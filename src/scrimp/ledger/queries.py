@@ -146,6 +146,19 @@ def values_of(db: Ledger, dimension: Dimension) -> list[str]:
     return [value for (value,) in db.execute(query)]
 
 
+def label_of(db: Ledger, agent: str, session: str) -> str:
+    query = "SELECT label FROM sessions WHERE name = ? AND agent = ?"
+    return str(db.execute(query, (session, agent)).fetchone()[0])
+
+
+def revision(db: Ledger) -> str:
+    """Changes whenever a sum or a quota does."""
+    from xxhash import xxh3_64_hexdigest
+
+    query = "SELECT group_concat(summary), (SELECT total(at) FROM quotas) FROM session_rollup"
+    return xxh3_64_hexdigest(msgspec.json.encode(db.execute(query).fetchone()))
+
+
 def _table(dimension: Dimension) -> str:
     return _COLUMNS[dimension].partition(".")[0]
 

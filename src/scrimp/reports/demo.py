@@ -10,7 +10,7 @@ from scrimp.reports.blocks import HOUR_MS
 from scrimp.reports.calendar import Calendar
 from scrimp.system.folders import data_folder
 
-DAYS = 120
+DAYS = 365
 
 
 def demo_path() -> Path:
@@ -26,11 +26,16 @@ def fill_demo(db: Ledger, calendar: Calendar, now: int) -> None:
     from scrimp.ledger.writer import record
     from scrimp.reports.sample import current_work, day_of_work
 
-    days = [today - timedelta(back) for back in reversed(range(DAYS))]
-    turns = [turn for day in days for turn in day_of_work(day, calendar.midnight(day))]
-    turns = [turn for turn in turns if turn.at < now] + current_work(today, now)
+    found = Findings()
+    for back in reversed(range(DAYS)):
+        day = today - timedelta(back)
+        found.extend(day_of_work(day, calendar.midnight(day), back))
+    found.turns = [turn for turn in found.turns if turn.at < now]
+    begun = {turn.thread for turn in found.turns}
+    found.labels = [pair for pair in found.labels if pair[0] in begun]
+    found.extend(current_work(today, now))
     with transaction(db):
         for table in ("observations", "threads", "sessions", "cards"):
             db.execute(f"DELETE FROM {table}")
-        record(db, Findings(turns), catalogue)
+        record(db, found, catalogue)
         db.execute("INSERT OR REPLACE INTO meta VALUES ('demo', ?)", (stamp,))

@@ -1,6 +1,6 @@
-"""Invents a developer's conversations. The same date always gives the same ones.
+"""Invents a developer's conversations. The same date and age always give the same ones.
 
-Token counts follow from the entries, as a provider with a five-minute cache would count them, so
+Token counts follow from the entries, as a provider with a prompt cache would count them, so
 the history holds real patterns: a growing context, rebuilds after pauses, and compactions.
 """
 
@@ -8,10 +8,10 @@ from datetime import date
 from random import Random
 from uuid import UUID
 
-from scrimp.core.turn import Entry, Payer, Purpose, Thread, Turn, Usage
+from scrimp.core.turn import Entry, Findings, Payer, Purpose, Thread, Turn, Usage
 
 _BYTES_PER_TOKEN = 3
-_CACHE_LIFETIME_MS = 300_000
+_CACHE_LIFETIME_MS = {"claude": 300_000, "codex": 1_800_000, "gemini": 300_000}
 _COMPACT_AT_TOKENS = 165_000
 
 # The last column of each table is how often the row is chosen.
@@ -22,12 +22,20 @@ _PROJECTS = (
     ("/home/demo/data-pipeline", ("ingest.py", "orders.sql", "fixtures.json"), 2),
     ("/home/demo/docs-site", ("index.md", "config.ts"), 1),
 )
-_AGENTS = (
-    ("claude", "claude-opus-4-8", 6),
-    ("claude", "claude-sonnet-4-6", 4),
-    ("codex", "gpt-5.4", 2),
-    ("gemini", "gemini-2.5-pro", 1),
+_AGENTS = (  # each has its model of the last months, and the one before
+    ("claude", ("claude-opus-5-6", "claude-opus-5"), 7),
+    ("claude", ("claude-sonnet-5-6", "claude-sonnet-5"), 4),
+    ("codex", ("gpt-6.3-astra", "gpt-6.1-sol"), 2),
+    ("gemini", ("gemini-4-neon", "gemini-2.5-pro"), 1),
 )
+_NEW_MODELS_DAYS = 150
+_TASKS = (
+    *("Fix the failing tests after the change to {}", "Split {} into smaller modules"),
+    *("Why is {} slow on large inputs?", "Review the open pull request on {}"),
+    *("Add error handling to {}", "Write tests for {}", "Upgrade the dependencies of {}"),
+    *("Remove the dead code from {}", "Explain how {} works", "Find the race in {}"),
+)
+_SKILLS = (("code-review", 9000), ("frontend-design", 14_000), ("release-notes", 4000))
 _TOOLS = (  # its name for Claude Code, Codex and Gemini CLI, and a typical result's size
     (("Read", "exec_command", "read_file"), 7000, 10),
     (("Edit", "apply_patch", "replace"), 250, 7),
@@ -42,39 +50,45 @@ _SERVERS = {"": 42_000, "github": 19_000, "postgres": 2500, "playwright": 14_000
 _INSTRUCTIONS = {"claude": "CLAUDE.md", "codex": "AGENTS.md", "gemini": "GEMINI.md"}
 
 
-def day_of_work(day: date, midnight: int) -> list[Turn]:
-    rng = Random(day.toordinal())
-    count = rng.choice((0, 0, 1) if day.weekday() >= 5 else (1, 2, 2, 3, 4, 5))
-    starts = [midnight + int(rng.uniform(8.5, 18) * 3_600_000) for _ in range(count)]
-    return [turn for at in starts for turn in _conversation(rng, at, rng.randint(2, 9))]
+def day_of_work(day: date, midnight: int, days_ago: int) -> Findings:
+    """Use grew through the year, and some weeks were slow, or taken off."""
+    rng, found = Random(day.toordinal()), Findings()
+    week = Random(day.toordinal() - day.weekday() + 0.5).choice((0, *[0.6, 1, 1, 1.3] * 4))
+    pace = (week if days_ago > 30 else week or 1) * max(0.3, 1 - days_ago / 330)
+    usual = rng.choice((0, 0, 0, 1) if day.weekday() >= 5 else (2, 2, 3, 3, 4, 5))
+    for _ in range(int(usual * pace + rng.random())):
+        at = midnight + int(rng.uniform(8.5, 18) * 3_600_000)
+        agent, models, _ = rng.choices(_AGENTS, [row[-1] for row in _AGENTS])[0]
+        model = models[days_ago > _NEW_MODELS_DAYS]
+        found.extend(_conversation(rng, at, rng.randint(2, 9), agent, model))
+    return found
 
 
-def current_work(day: date, now: int) -> list[Turn]:
+def current_work(day: date, now: int) -> Findings:
     """A conversation whose last request is made `now`."""
-    turns = _conversation(Random(-day.toordinal() * 1000), 0, 8, _AGENTS[0])
-    shift = now - max(turn.at for turn in turns)
-    for turn in turns:
+    agent, models, _ = _AGENTS[0]
+    found = _conversation(Random(-day.toordinal() * 1000), 0, 8, agent, models[0])
+    shift = now - max(turn.at for turn in found.turns)
+    for turn in found.turns:
         turn.at += shift
-    return turns
+    return found
 
 
-def _conversation(
-    rng: Random, at: int, prompts: int, using: tuple[str, str, int] | None = None
-) -> list[Turn]:
-    agent, model, _ = using or rng.choices(_AGENTS, [row[-1] for row in _AGENTS])[0]
+def _conversation(rng: Random, at: int, prompts: int, agent: str, model: str) -> Findings:
     project, files, _ = rng.choices(_PROJECTS, [row[-1] for row in _PROJECTS])[0]
     thread = Thread(agent, str(UUID(int=rng.getrandbits(128), version=4)), project)
     main = _Chain(rng, thread, model, files, at)
     for _ in range(prompts):
         main.waiting.append(Entry("user", rng.randint(40, 900)))
-        if agent == "claude" and rng.random() < 0.1:
-            main.waiting.append(Entry("skill", 9000, "code-review"))
+        if agent == "claude" and rng.random() < 0.12:
+            skill, size = rng.choice(_SKILLS)
+            main.waiting.append(Entry("skill", size, skill))
         if agent == "claude" and rng.random() < 0.2:
             main.delegate()
         main.work(rng.randint(1, 12))
-        away = rng.random() < 0.25
+        away = rng.random() < 0.3
         main.at += rng.randint(360_000, 2_400_000) if away else rng.randint(15_000, 200_000)
-    return main.turns
+    return Findings(main.turns, labels=[(thread, rng.choice(_TASKS).format(rng.choice(files)))])
 
 
 class _Chain:
@@ -85,10 +99,11 @@ class _Chain:
     ) -> None:
         self.rng, self.thread, self.model, self.files, self.at = rng, thread, model, files, at
         self.turns: list[Turn] = []
+        rules = 27_000 if thread.project == _PROJECTS[0][0] else 6500
         self.waiting = [
             Entry("system", 11_000),
             *(Entry("tools", size, server) for server, size in _SERVERS.items()),
-            Entry("instructions", 6500, "", f"{thread.project}/{_INSTRUCTIONS[thread.agent]}"),
+            Entry("instructions", rules, "", f"{thread.project}/{_INSTRUCTIONS[thread.agent]}"),
         ]
         self.preamble = _tokens(self.waiting)
         self.context = self.cached = self.cached_at = 0
@@ -111,7 +126,7 @@ class _Chain:
         self._request([Entry("reply", self._size(900))])
 
     def delegate(self) -> None:
-        role, model = self.rng.choice((("Explore", "claude-haiku-4-5"), ("reviewer", self.model)))
+        role, model = self.rng.choice((("Explore", "claude-haiku-5-5"), ("reviewer", self.model)))
         self._request([Entry("call", 800, "Agent", role)])
         agent, session, project = self.thread.agent, self.thread.session, self.thread.project
         thread = Thread(agent, session, project, f"{self.rng.getrandbits(64):016x}", role)
@@ -129,8 +144,9 @@ class _Chain:
 
     def _request(self, reply: list[Entry], purpose: Purpose = "") -> None:
         prompt, output = self.context + _tokens(self.waiting), _tokens(reply)
-        read = self.cached if self.at - self.cached_at < _CACHE_LIFETIME_MS else 0
-        fresh = 3 if self.thread.agent == "claude" else prompt - read
+        warm = self.at - self.cached_at < _CACHE_LIFETIME_MS[self.thread.agent]
+        read = self.cached if warm else 0
+        fresh = prompt - read if self.thread.agent == "gemini" else 3
         thinking = _tokens([entry for entry in reply if entry.kind == "thinking"])
         usage = Usage(fresh, prompt - read - fresh, read, output, reasoning=thinking)
         key, entries = f"demo-{self.rng.getrandbits(96)}", self.waiting + reply

@@ -1,0 +1,80 @@
+"""`scrimp dashboard`."""
+
+from datetime import date
+from pathlib import Path
+from urllib.parse import urlencode
+
+import click
+
+from scrimp import __version__
+from scrimp.cli import options
+from scrimp.cli.history import open_history
+from scrimp.cli.output import warn
+from scrimp.config.settings import load_settings
+
+
+@click.command("dashboard", short_help="Charts in your browser, or saved as one HTML file.")
+@click.option("--port", type=click.IntRange(0, 65535), help="Serve on this port, proxy or not.")
+@click.option("--open", "opening", is_flag=True, help="Open it in your browser.")
+@options.html
+@options.since
+@options.until
+@options.project
+@options.demo
+def command(
+    port: int | None,
+    opening: bool,
+    html: Path | None,
+    since: date | None,
+    until: date | None,
+    project: str | None,
+    demo: bool,
+) -> None:
+    """Prints the address of a running proxy's dashboard, or else serves one until Ctrl-C.
+
+    \b
+      scrimp dashboard --open
+      scrimp dashboard --demo
+      scrimp dashboard --html october.html --since 2026-10-01 --until 2026-10-31
+    """
+    from scrimp.proxy import directory
+
+    def show(address: str) -> None:
+        click.echo(address)
+        if opening:
+            click.launch(address)
+
+    def announce(server: str) -> None:
+        chosen = {"since": since, "until": until, "project": project}
+        view = urlencode({name: value for name, value in chosen.items() if value})
+        show(f"{server}{f'/k/{token}' * bool(token)}/dashboard{'#' * bool(view)}{view}")
+
+    def announce_own(server: str) -> None:
+        announce(server)
+        warn("Serving the dashboard. Press Ctrl-C to stop.")
+
+    if html:
+        _export(html, since, until, project, demo)
+        return show(html.resolve().as_uri())
+    token = load_settings().token
+    proxies = [listing for listing in directory.running() if listing.version == __version__]
+    if proxies and not demo and port is None:
+        return announce(proxies[0].url)
+    from scrimp.proxy.dashboard_alone import serve_dashboard
+    from scrimp.web.worker import refresh
+
+    if demo:
+        refresh(demo)
+    return serve_dashboard(port or 0, token, demo, announce_own)
+
+
+def _export(
+    path: Path, since: date | None, until: date | None, project: str | None, demo: bool
+) -> None:
+    from scrimp.web.export import export_dashboard
+    from scrimp.web.scope import Scope
+
+    with open_history(project=project, demo=demo) as history:
+        span = history.calendar.span(since, until)
+        scope = Scope(history.db, history.calendar, history.now, span, history.only, demo)
+        export_dashboard(scope, path)

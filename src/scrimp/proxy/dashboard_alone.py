@@ -1,0 +1,57 @@
+"""Serves the dashboard with no proxy, on loopback, to those whom the proxy would admit."""
+
+import asyncio
+import gc
+import os
+import signal
+from collections.abc import Callable
+
+from aiohttp import web
+
+from scrimp.core.errors import ScrimpError
+from scrimp.proxy.access import admit
+from scrimp.proxy.dashboard import Dashboard
+from scrimp.proxy.routing import Refused
+from scrimp.proxy.server import Proxy
+
+_HOST = "127.0.0.1"
+
+
+def serve_dashboard(port: int, token: str, demo: bool, announce: Callable[[str], None]) -> None:
+    """Returns on Ctrl-C. `announce` is given the server's URL, on a thread of its own."""
+    gc.enable()
+    asyncio.run(_serve(port, token, Dashboard(demo), announce))
+
+
+async def _serve(
+    port: int, token: str, dashboard: Dashboard, announce: Callable[[str], None]
+) -> None:
+    async def handle(request: web.BaseRequest) -> web.Response:
+        try:
+            target = admit(request.raw_path, request.headers, token, is_terminal=False)
+        except Refused as refusal:
+            return web.json_response({"error": str(refusal)}, status=refusal.status)
+        if dashboard.owns(target):
+            return await dashboard.handle(request.method, target)
+        if target == "/":
+            return web.Response(status=307, headers={"Location": "dashboard"})
+        return web.json_response({"error": "Only /dashboard is served here."}, status=404)
+
+    stopping, loop = asyncio.Event(), asyncio.get_running_loop()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: loop.call_soon_threadsafe(stopping.set))
+    runner = web.ServerRunner(Proxy.http_server(handle))
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, _HOST, port).start()
+    except OSError as error:
+        reason = os.strerror(error.errno or 0).lower()
+        raise ScrimpError(
+            f"Cannot use port {port}: {reason}. Choose another with --port."
+        ) from None
+    try:
+        await asyncio.to_thread(announce, f"http://{_HOST}:{runner.addresses[0][1]}")
+        await stopping.wait()
+    finally:
+        await dashboard.close()
+        await runner.cleanup()

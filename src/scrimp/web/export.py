@@ -1,0 +1,50 @@
+"""Saves the dashboard, or its layers alone, as one file."""
+
+from datetime import timedelta
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from scrimp.core.errors import ScrimpError
+from scrimp.ledger.queries import ALL_TIME, Filter
+from scrimp.reports.records import Record
+from scrimp.system.files import write_atomically
+from scrimp.web.answers import ANSWERS
+from scrimp.web.page import page
+from scrimp.web.scope import Scope
+
+_OF_CONVERSATION = ("totals", "layers", "cache")
+_CALENDAR_DAYS = 365
+
+
+def export_dashboard(scope: Scope, path: Path) -> None:
+    """It holds a page for each conversation that it lists."""
+    first_day = scope.calendar.day(scope.now) - timedelta(_CALENDAR_DAYS - 1)
+    year = replace(scope, span=scope.calendar.span(first_day, None))
+    answers = {name: answer(year if name == "daily" else scope) for name, answer in ANSWERS.items()}
+    listed = msgspec.to_builtins(answers["conversations"])
+    names = {(row["agent"], row["session"]) for row in listed["latest"] + listed["costliest"]}
+    pages = [_conversation(replace(scope, span=ALL_TIME), *name) for name in sorted(names)]
+    _write(path, {"view": "overview", "answers": answers, "conversations": pages})
+
+
+def export_layers(scope: Scope, path: Path) -> None:
+    answers = {name: ANSWERS[name](scope) for name in ("about", *_OF_CONVERSATION)}
+    view = "conversation" if "session" in scope.only else "layers"
+    _write(path, {"view": view, "answers": answers, "conversations": []})
+
+
+def _conversation(scope: Scope, agent: str, session: str) -> Record:
+    only: Filter = {"agent": [agent], "session": [session]}
+    answers = {name: ANSWERS[name](replace(scope, only=only)) for name in _OF_CONVERSATION}
+    return {"agent": agent, "session": session, "answers": answers}
+
+
+def _write(path: Path, saved: Record) -> None:
+    try:
+        if path.exists() and not path.is_file():
+            raise ScrimpError(f"{path} is not a file. Name one, such as scrimp.html.")
+        write_atomically(path.resolve(), page(msgspec.json.encode(saved)).encode())
+    except OSError as error:
+        raise ScrimpError(f"Cannot write {path}: {error.strerror}. Name another file.") from None

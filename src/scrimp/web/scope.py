@@ -1,0 +1,77 @@
+"""Which history an answer is about, and how a query string says so."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import date, timedelta
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from scrimp.config.settings import load_settings
+from scrimp.core.errors import ScrimpError
+from scrimp.ledger import queries
+from scrimp.ledger.database import Ledger, open_ledger
+from scrimp.ledger.queries import ALL_TIME, Filter, Span
+from scrimp.logs.agents import select_agents
+from scrimp.reports import usage
+from scrimp.reports.calendar import Calendar, find_zone
+from scrimp.reports.demo import demo_path
+from scrimp.reports.names import find_project
+
+
+class BadQuery(ScrimpError):
+    """The fault is the request's, and not the machine's."""
+
+
+class Query(Struct, forbid_unknown_fields=True):
+    since: date | None = None
+    until: date | None = None
+    days: Annotated[int, Meta(ge=1, le=36_600)] | None = None  # that many, ending today
+    project: str | None = None
+    agent: str | None = None
+    session: str | None = None
+
+
+class Scope(Struct):
+    db: Ledger
+    calendar: Calendar
+    now: int
+    span: Span = ALL_TIME
+    only: Filter = {}
+    demo: bool = False
+
+    def report(self, kind: usage.Kind) -> usage.Report:
+        question = usage.Question(kind, self.calendar, self.now, self.span, self.only)
+        return usage.report(self.db, question)
+
+
+@contextmanager
+def open_scope(parameters: Mapping[str, str], demo: bool) -> Iterator[Scope]:
+    """One snapshot of the ledger as it is. No log is read."""
+    try:
+        query = msgspec.convert(parameters, Query, strict=False)
+    except msgspec.ValidationError as error:
+        problem = str(error).replace("`$.", "`").replace("Object contains ", "")
+        raise BadQuery(f"{problem}. See docs/dashboard.md.") from None
+    settings, now = load_settings(), int(time.time() * 1000)
+    calendar = Calendar(find_zone(settings.timezone))
+    since = calendar.day(now) - timedelta(query.days - 1) if query.days else query.since
+    with open_ledger(demo_path() if demo else None) as db, queries.snapshot(db):
+        only = _filter(db, query)
+        if settings.sources:
+            only.setdefault("agent", [agent.id for agent in select_agents(settings.sources)])
+        yield Scope(db, calendar, now, calendar.span(since, query.until), only, demo)
+
+
+def _filter(db: Ledger, query: Query) -> Filter:
+    only: Filter = {}
+    if query.project is not None:
+        found = find_project(queries.values_of(db, "project"), query.project)
+        only["project"] = [] if found is None else [found]
+    if query.agent is not None:
+        only["agent"] = [query.agent]
+    if query.session is not None:
+        only["session"] = [query.session]
+    return only
