@@ -28,9 +28,12 @@ from scrimp.proxy.authority import Authority
 from scrimp.proxy.interception import client_variables, ssl_folder
 from scrimp.proxy.terminals import network_variables
 from support.anthropic_api import AnthropicApi, call
+from support.clients import CODEX_ENV, GEMINI_ENV, configure_gemini
 from support.corporate import CorporateProxy, PrivateAuthority
+from support.gemini_api import GeminiApi
 from support.home import need_client
 from support.loopback import Loopback
+from support.openai_api import OpenAiApi
 from support.proxy import ANTHROPIC_HEADERS, Served, eventually, message_request, serving
 
 SDK = """
@@ -145,6 +148,40 @@ def test_real_claude_code_with_no_base_url(home, api, corporate):
     assert b'"content":"none is set"' in api.received[-1].body
     assert home.counts() == api.served
     assert home.sql("SELECT source FROM turns") == [("proxy",)] * 2
+    assert not corporate.asked
+
+
+def test_real_codex_with_no_base_url(home, corporate):
+    need_client("codex")
+    with OpenAiApi() as api:
+        flags = ("--ssl", f"--upstream=openai={api.url}", f"--upstream=chatgpt={api.url}")
+        env = environment(corporate, **CODEX_ENV)
+        home.scrimp("run", *flags, "codex", "exec", "hi", env=env, cwd=home.repository())
+    assert home.counts() == api.served
+    assert home.sql("SELECT DISTINCT source FROM turns") == [("proxy",)]
+
+
+def test_real_gemini_cli_with_no_base_url(home, corporate):
+    configure_gemini(home)
+    with GeminiApi() as api:
+        flags = ("--ssl", f"--upstream=gemini={api.url}")
+        env = environment(corporate, **GEMINI_ENV)
+        home.scrimp("run", *flags, "gemini", "-p", "hi", env=env, cwd=home.repository())
+    assert home.counts() == api.served
+    assert home.sql("SELECT DISTINCT source FROM turns") == [("proxy",)]
+
+
+def test_the_openai_and_google_sdks_with_no_base_url(home, corporate):
+    script = """if True:
+        import openai, google.genai
+        openai.OpenAI(api_key="k").responses.create(model="gpt-4o", input="hi")
+        with google.genai.Client(api_key="k") as client:
+            client.models.generate_content(model="gemini-2.5-pro", contents="hi")
+    """
+    with OpenAiApi() as openai, GeminiApi() as gemini:
+        flags = ("--ssl", f"--upstream=openai={openai.url}", f"--upstream=gemini={gemini.url}")
+        home.scrimp("run", *flags, "--", sys.executable, "-c", script, env=environment(corporate))
+    assert home.counts() == {kind: n + gemini.served[kind] for kind, n in openai.served.items()}
     assert not corporate.asked
 
 
