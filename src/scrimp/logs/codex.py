@@ -21,7 +21,6 @@ from scrimp.core.turn import Findings, Payer, Quota, Thread, Turn, Usage
 from scrimp.logs.codex_context import Context
 from scrimp.logs.codex_records import (
     Limits,
-    Part,
     Payload,
     Record,
     Snapshot,
@@ -33,10 +32,11 @@ from scrimp.logs.codex_records import (
     usage_of,
 )
 from scrimp.logs.reader import LogReader, milliseconds
+from scrimp.wire.openai import tier_of
+from scrimp.wire.responses_items import Part
 
 _RECENT_SNAPSHOTS = 32
 _RECORDS_SINCE = [0, 151]
-_TIERS = {"default": "", "auto": "", "standard": "", "fast": "priority"}
 _TIMED_ID = re.compile(r"([0-9a-f]{8})-([0-9a-f]{4})-7").match
 _LIMITS = msgspec.json.Decoder(Limits | None)
 
@@ -102,8 +102,7 @@ class Reader(LogReader):
         elif event.type in ("task_started", "turn_started"):
             self._enter_turn(event.turn_id or "")
         elif event.type == "thread_settings_applied" and (settings := event.thread_settings):
-            tier = settings.service_tier or ""
-            self.model, self.tier = settings.model or self.model, _TIERS.get(tier, tier)
+            self.model, self.tier = settings.model or self.model, tier_of(settings.service_tier)
 
     def _header(self, meta: Payload) -> None:
         """The first is the file's own. Those of its ancestors follow, if it copies their lines."""

@@ -7,6 +7,7 @@ from msgspec import Meta, Raw, Struct
 
 from scrimp.core.jsonish import decode
 from scrimp.core.turn import Count, Usage
+from scrimp.wire.responses_items import Item, Part
 
 _Sum = Annotated[int, Meta(ge=0, le=10**13)]
 _Seconds = Annotated[int, Meta(ge=0, le=10**11)]
@@ -77,12 +78,6 @@ class Source(Struct, gc=False):
     subagent: Subagent | str | None = None
 
 
-class Part(Struct, gc=False):
-    type: str = ""
-    text: Raw = Raw()
-    encrypted_content: Raw = Raw()
-
-
 class Completed(Struct, gc=False):
     """A finished command, patch or MCP call, even one that a script made."""
 
@@ -97,14 +92,9 @@ class Completed(Struct, gc=False):
     stdout: Raw = Raw()
 
 
-class Labels(Struct, gc=False):
-    content_item_kinds: list[str] | None = None
-
-
-class Payload(Struct, gc=False):
+class Payload(Item, gc=False):
     """The fields of every kind of record together, so that a line is decoded in one pass."""
 
-    type: str = ""
     # session_meta
     id: str | None = None
     session_id: str | None = None
@@ -127,21 +117,6 @@ class Payload(Struct, gc=False):
     info: Snapshot | None = None
     rate_limits: Raw = Raw()
     # the conversation
-    role: str | None = None
-    content: list[Part] | None = None
-    labels: Labels | None = msgspec.field(
-        default=None, name="internal_chat_message_metadata_passthrough"
-    )
-    summary: Raw = Raw()
-    encrypted_content: Raw = Raw()
-    call_id: str | None = None
-    namespace: str | None = None
-    name: str | None = None
-    arguments: Raw = Raw()
-    input: Raw = Raw()
-    action: Raw = Raw()
-    output: Raw = Raw()
-    tools: list[Raw] | None = None
     item: Completed | None = None
     message: Raw = Raw()
     replacement_history: list[Raw] | None = None

@@ -29,6 +29,7 @@ class Asked(Struct, gc=False):
     purpose: Purpose = ""
     titling: bool = False
     account: str = ""  # an id for the login, which is hashed before it is stored
+    window: str = ""  # changes when the client replaces its history
 
 
 class Meter:
@@ -48,6 +49,7 @@ class Meter:
         self.complete = False
         self.stop_reason = ""
         self.error = ""
+        self.limits: dict[str, str] = {}  # quota that came as an event, in the form of its headers
 
     def event(self, data: bytes) -> None:
         """One server-sent event, one socket message, or the whole of an unstreamed body."""

@@ -4,15 +4,21 @@ import re
 
 from scrimp.wire.anthropic import Anthropic
 from scrimp.wire.api import Api
+from scrimp.wire.chat import Chat
+from scrimp.wire.gemini import Gemini
+from scrimp.wire.responses import Responses
 
-ANTHROPIC = Anthropic()
+ANTHROPIC, CHAT, RESPONSES, GEMINI = Anthropic(), Chat(), Responses(), Gemini()
 
 #: The paths that bill tokens, by how they end.
 _METERED: list[tuple[re.Pattern[str], Api]] = [
     (re.compile(r"/v1/messages/?$"), ANTHROPIC),
+    (re.compile(r"/chat/completions/?$"), CHAT),
+    (re.compile(r"/responses(?:/compact)?/?$"), RESPONSES),
+    (re.compile(r"(?::|%3[Aa])(?:streamG|g)enerateContent$"), GEMINI),
 ]
 #: Whose error shape each vendor's clients understand.
-_BY_VENDOR: dict[str, Api] = {"anthropic": ANTHROPIC}
+_BY_VENDOR: dict[str, Api] = {"openai": RESPONSES, "chatgpt": RESPONSES, "gemini": GEMINI}
 
 
 def metered_api(path: str) -> Api | None:

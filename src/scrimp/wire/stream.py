@@ -1,8 +1,40 @@
 """Turns the bytes of a reply, split anywhere, into a meter's events."""
 
+import re
+
 from scrimp.core.jsonish import BAD_DATA
 from scrimp.wire.api import Meter
 from scrimp.wire.encodings import Decompressor
+
+_STRUCTURE = re.compile(rb'\\.?|["{}]', re.S)
+
+
+class _Elements:
+    """Finds each object of a JSON array as soon as it ends. Gemini streams them this way."""
+
+    def __init__(self) -> None:
+        self.unfinished: list[bytes] = []
+        self._depth = 0
+        self._quoted = self._escaped = False
+
+    def feed(self, chunk: bytes) -> list[bytes]:
+        ended, start = [], 0
+        skip, self._escaped = self._escaped, self._escaped and not chunk
+        for found in _STRUCTURE.finditer(chunk, skip):
+            mark = found[0]
+            self._escaped = mark == b"\\"
+            self._quoted ^= mark == b'"'
+            if mark == b"{" and not self._quoted:
+                start = start if self._depth else found.start()
+                self._depth += 1
+            elif mark == b"}" and not self._quoted and self._depth:
+                self._depth -= 1
+                if not self._depth:
+                    ended.append(b"".join([*self.unfinished, chunk[start : found.end()]]))
+                    self.unfinished = []
+        if self._depth:
+            self.unfinished.append(chunk[start:])
+        return ended
 
 
 class ReplyReader:
@@ -18,6 +50,7 @@ class ReplyReader:
         self._pending: list[bytes] = []  # an unfinished line, or the whole of a JSON body
         self._data: list[bytes] = []
         self._is_json: bool | None = None
+        self._elements: _Elements | None = None
         self._after_return = self._unreadable = False
 
     def feed(self, chunk: bytes) -> None:
@@ -34,14 +67,18 @@ class ReplyReader:
             if not (chunk := chunk.lstrip(b" \t\r\n\xef\xbb\xbf")):
                 return
             self._is_json = chunk[0] in b"{["
-        if self._is_json:
+            self._elements = _Elements() if chunk.startswith(b"[") else None
+        if self._elements:
+            for element in self._elements.feed(chunk):
+                self.event(element)
+        elif self._is_json:
             self._pending.append(chunk)
         elif chunk:
             self._lines(chunk)
 
     def close(self) -> None:
         if self._is_json:
-            self.event(b"".join(self._pending))
+            self.event(b"".join(self._elements.unfinished if self._elements else self._pending))
         else:
             self._lines(b"\n\n\n")
         self._pending = []
