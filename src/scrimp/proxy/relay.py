@@ -13,6 +13,7 @@ from scrimp.proxy.metering import Measurement, Metering
 from scrimp.proxy.outbound import Outbound, end_to_end
 from scrimp.proxy.routing import Refused, Route, supply_key
 from scrimp.proxy.saver import REFUSING, Change, Saver
+from scrimp.proxy.websocket import NotUpgraded, Socket, is_upgrade
 from scrimp.wire.apis import metered_api
 from scrimp.wire.encodings import MAX_BODY_BYTES, Decompressor, TooLarge
 
@@ -32,6 +33,8 @@ class Relay:
     async def handle(self, request: web.BaseRequest, route: Route) -> web.StreamResponse:
         headers = end_to_end(request.headers.items())
         supply_key(route, headers)
+        if is_upgrade(request):
+            return await self._upgrade(request, route, headers)
         api = metered_api(route.path) if request.method == "POST" else None
         if api is None:
             await _accept_body(request)
@@ -42,6 +45,19 @@ class Relay:
         if change := self.saver.prepare(api, route, request.headers, plain):
             measurement.on_billed = partial(self.saver.answered, change)
         return await self._forward(request, route, headers, sent, measurement, change)
+
+    async def _upgrade(
+        self, request: web.BaseRequest, route: Route, headers: CIMultiDict[str]
+    ) -> web.StreamResponse:
+        socket = Socket(request, route)
+        try:
+            await socket.connect(self.outbound, headers)
+        except NotUpgraded as refusal:
+            async with refusal.response as upstream:
+                return (await _pass_on(request, upstream, b"", None, None))[0]
+        except UPSTREAM_ERRORS as error:
+            raise Refused(502, unreachable(route, error)) from None
+        return await socket.relay(self.metering)
 
     async def _forward(
         self,

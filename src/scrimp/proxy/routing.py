@@ -11,6 +11,9 @@ from scrimp.config.upstreams import OFFICIAL, Upstream
 from scrimp.proxy.terminals import Terminal
 from scrimp.wire.api import Headers
 
+#: Codex turns some features off unless its base URL ends in this, so ours may.
+CODEX_PATH = urlsplit(OFFICIAL["chatgpt"]).path
+
 _KEY_HEADERS = {"anthropic": "x-api-key", "gemini": "x-goog-api-key"}
 _KEY_FORMS = re.compile(
     r"(?P<anthropic>sk-ant-)|(?P<gemini>AIza|ya29\.)|(?P<openai>sk-(?:proj|svcacct|admin)-)"
@@ -71,6 +74,10 @@ def route(terminal: Terminal, target: str, headers: Headers) -> Route:
     if named := name in terminal.upstreams:
         target = target[1 + len(name) :]
     vendor = vendor_of(target, headers)
+    if target.startswith(f"{CODEX_PATH}/") and (not named or name in ("openai", "chatgpt")):
+        target, vendor = target.removeprefix(CODEX_PATH), vendor or "openai"
+    elif name == "anthropic" and target.startswith("/messages"):
+        target = f"/v1{target}"  # Some clients take the version to be part of the base URL.
     if not named and not vendor:
         raise Refused(
             404,

@@ -14,7 +14,12 @@ VARIABLES: dict[str, tuple[str, ...]] = {
 
 def plan(given: Launch, variables: dict[str, tuple[str, ...]] = VARIABLES) -> Plan:
     def launch(urls: dict[str, str], _folder: Path) -> Launch:
-        ours = {name: urls[upstream] for upstream, names in variables.items() for name in names}
+        ours = {
+            name: urls[upstream]
+            for upstream, names in variables.items()
+            for name in names
+            if name == names[-1] or given.env.get(name)
+        }
         return Launch(given.argv, given.env | ours)
 
     bases = {

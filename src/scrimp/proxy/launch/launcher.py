@@ -20,7 +20,8 @@ from scrimp.proxy.terminals import Terminal, network_variables
 from scrimp.system.processes import Process, find_program, run_in_front
 
 #: Each has a module beside this one. Any other program is planned by `command`.
-AGENTS = ("claude",)
+AGENTS = ("claude", "codex", "gemini", "aider", "opencode")
+_WITH_LOGS = ("claude", "codex", "gemini")
 
 Say = Callable[[str], None]
 
@@ -38,7 +39,7 @@ def run(argv: list[str], settings: Settings, chosen: Collection[str], label: str
     planner: Planner = import_module(f"scrimp.proxy.launch.{agent or 'command'}").plan
 
     def direct(reason: object) -> int:
-        logs = " Its logs are still metered." if agent else ""
+        logs = " Its logs are still metered." if agent in _WITH_LOGS else ""
         say(f"Running {argv[0]} without the proxy, because {str(reason).rstrip('.')}.{logs}")
         return run_in_front(argv, given.env)
 
@@ -101,7 +102,7 @@ def _upstreams(
                 raise ScrimpError(
                     f"The {name} base URL is from a `scrimp run` that ended. Unset it."
                 )
-            upstreams[name] = configured.get(named, configured[name])
+            upstreams[name] = configured.get(named) or configured.get(name, configured["openai"])
         elif name not in configured or base != configured[name].url:
             upstreams[name] = Upstream(base)
     # The proxy may have been started from another terminal, with other variables.

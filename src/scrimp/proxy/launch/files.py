@@ -1,0 +1,68 @@
+"""Reads agents' settings files. One that cannot be understood might name a gateway."""
+
+import io
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from scrimp.core.jsonish import BAD_DATA
+from scrimp.proxy.launch.plan import Unproxied
+
+Table = dict[str, Any]
+
+_STRING = r'("(?:[^"\\]|\\.)*+")'
+_COMMENTS = re.compile(rf"{_STRING}|//[^\n]*|/\*[\s\S]*?\*/")
+_LAST_COMMAS = re.compile(rf"{_STRING}|,(?=\s*[]}}])")
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text("utf-8-sig", "replace") if path.is_file() else ""
+    except OSError:
+        return ""
+
+
+def json_with_comments(text: str) -> Table:
+    plain = _LAST_COMMAS.sub(r"\1", _COMMENTS.sub(r"\1", text))
+    return msgspec.json.decode(plain.strip() or "{}", type=Table)
+
+
+def dotenv(text: str) -> Table:
+    from dotenv.parser import parse_stream
+
+    lines = list(parse_stream(io.StringIO(text)))
+    if any(line.error and "_URL" in line.original.string for line in lines):
+        raise ValueError
+    return {line.key: line.value or "" for line in lines if line.key}
+
+
+def read_table(path: Path, parse: Callable[[str], Table]) -> Table:
+    try:
+        return parse(read_text(path))
+    except BAD_DATA:
+        raise Unproxied(f"{path} cannot be read, so where it sends requests is unknown") from None
+
+
+def merged(*layers: Table) -> Table:
+    result: Table = {}
+    for layer in layers:
+        for name, value in layer.items():
+            nested = isinstance(value, dict) and isinstance(result.get(name), dict)
+            result[name] = merged(result[name], value) if nested else value
+    return result
+
+
+def lookup(table: object, *names: str) -> Any:
+    for name in names:
+        table = table.get(name) if isinstance(table, dict) else None
+    return table
+
+
+def project_folders(here: Path) -> list[Path]:
+    """From this folder up to the root of its repository."""
+    folders = [here, *here.parents]
+    depth = next((n for n, folder in enumerate(folders) if (folder / ".git").exists()), 0)
+    return folders[: depth + 1]
