@@ -118,7 +118,7 @@ def test_an_empty_option_keeps_the_default(home):
 
 def test_tokencops_options_are_listed(home):
     path = home.write("config.json", '{"version": 1, "agents": {"adapters": [{"id": "orbit"}]}}')
-    assert take(path)["agents.adapters"].result == "left out"
+    assert ".scrimp/config.json" in take(path)["agents.adapters"].detail
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,10 @@ _BRIDGE = (
     " own API"
 )
 _NO_EQUIVALENT = "scrimp has no such setting"
+_COPS = {
+    "agents.adapters": "their paths belong to one repository. Copy this file to"
+    " .scrimp/config.json there, which has the same format"
+}
 
 
 class Option(Struct):
@@ -57,7 +61,9 @@ def read_config(path: Path) -> tuple[str, list[Option]]:
             return "tokensniff", list(_tokensniff(values))
         if "version" in values and isinstance(values.get("agents"), dict):
             flat = _flattened({k: v for k, v in values.items() if k != "version"})
-            return "TokenCops", [Option(name, reason=_NO_EQUIVALENT) for name in flat]
+            return "TokenCops", [
+                Option(name, reason=_COPS.get(name, _NO_EQUIVALENT)) for name in flat
+            ]
         if values.keys() & _TAMER_SECTIONS:
             return "TokenTamer", list(_tokentamer(_flattened(values)))
     raise ScrimpError(
