@@ -1,18 +1,30 @@
 """The arithmetic of layers, on threads whose right answer can be worked out by hand."""
 
+from typing import get_args
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
-from scrimp.core.turn import Usage
+from scrimp.core.tokens import estimate
+from scrimp.core.turn import EntryKind, Usage
 from scrimp.ledger.steps import Chain, Step
 from scrimp.pricing.rates import Rates
 from scrimp.reports.layers.analysis import analyse
+from scrimp.reports.layers.tree import layer_tree
 
 RATES = Rates(input=40, output=200, cache_read=2, cache_write=50, cache_write_long=80, web_search=9)
 MINUTE = 60_000
-PREAMBLE = [("system", 12_960, "", ""), ("tools", 12_960, "", "")]
-USER, REPLY, RESET = ("user", 220, "", ""), ("reply", 220, "", ""), ("reset", 0, "", "")
+
+
+def sized(kind, tokens, name="", detail=""):
+    """An entry that the estimator takes for this many tokens, with its framing."""
+    return kind, tokens * 10**6 / estimate(10**6, "claude-a") - 40, name, detail
+
+
+PREAMBLE = [sized("system", 5000), sized("tools", 5000)]
+USER, REPLY, RESET = sized("user", 100), sized("reply", 100), ("reset", 0, "", "")
 
 
 def step(minute, write, read, entries, output=100, model="claude-a", long=False, **more):
@@ -21,7 +33,7 @@ def step(minute, write, read, entries, output=100, model="claude-a", long=False,
 
 
 def read(path, tokens):
-    return ("result", round(tokens * 2.6) - 40, "Read", path)
+    return sized("result", tokens, "Read", path)
 
 
 def by_name(analysis):
@@ -59,7 +71,7 @@ def test_a_period_pays_only_its_own_rent():
 @pytest.mark.parametrize(
     "ending",
     [
-        step(2, 1100, 10_000, [RESET, ("summary", 2560, "", ""), USER, REPLY]),
+        step(2, 1100, 10_000, [RESET, sized("summary", 1000), USER, REPLY]),
         step(2, 400, 10_000, [USER, REPLY]),
     ],
     ids=["compaction", "clearing"],
@@ -78,7 +90,7 @@ def test_a_rebuild_is_charged_to_its_cause_and_not_to_the_file():
 
 
 def test_each_cause_of_a_rebuild_is_named():
-    grown = [("system", 12_960, "", ""), ("tools", 12_960, "", ""), ("tools", 220, "new", "")]
+    grown = [*PREAMBLE, sized("tools", 100, "new")]
     assert causes(FIRST, step(6, 10_300, 0, [USER, REPLY])) == ["idle"]
     assert causes(FIRST, step(1, 10_300, 0, [USER, REPLY], model="claude-b")) == ["model_switch"]
     assert causes(FIRST, step(1, 10_400, 0, [*grown, USER, REPLY])) == ["prompt_changed"]
@@ -115,11 +127,44 @@ def test_a_fork_carries_what_it_copied_without_paying_for_it_again():
     assert by_name(analysis)["files", "/a.py"].cost == pytest.approx(5000 * 2)
 
 
+def test_a_start_that_another_conversation_left_in_the_cache_pays_only_for_being_read():
+    rules = sized("instructions", 2000, "", "/CLAUDE.md")
+    parts = by_name(analyse([Chain("", "", [step(0, 2000, 10_000, [*PREAMBLE, rules, REPLY])])]))
+    assert parts["system", ""].cost == pytest.approx(5000 * 2)
+    assert parts["instructions", "/CLAUDE.md"].cost == pytest.approx(2000 * 50)
+
+
+def test_a_deferred_tool_costs_its_server_nothing_until_it_is_loaded():
+    deferred = [sized("deferred", 900, f"mcp__{server}__find") for server in ("used", "idle")]
+    first = step(0, 10_100, 0, [*PREAMBLE, *deferred, USER, REPLY])
+    loading = step(1, 1000, 10_100, [("loaded", 0, "mcp__used__find", ""), REPLY])
+    parts = by_name(analyse([Chain("", "", [first, loading])]))
+    assert parts["tool_definitions", "used"].cost == pytest.approx(900 * 50)
+    assert ("tool_definitions", "idle") not in parts
+
+
+def test_a_subagent_of_no_stated_type_takes_that_of_its_call():
+    calls = [sized("call", 50, "Agent", "scout"), sized("call", 900, "Agent", "reviewer")]
+    answer = sized("result", 700, "Agent", "#long")
+    main = [step(0, 10_100, 0, [*PREAMBLE, USER, *calls]), step(3, 800, 10_100, [answer, REPLY])]
+    runs = [
+        Chain(name, "", [step(minute, 5000, 0, [sized("user", brief), REPLY])])
+        for name, minute, brief in (("long", 1, 880), ("short", 2, 30))
+    ]
+    analysis = analyse([Chain("", "", main), *runs])
+    assert {run.subagent: run.role for run in analysis.runs} == {
+        "long": "reviewer",
+        "short": "scout",
+    }
+    assert (analysis.calls[0].subject, by_name(analysis)["subagents", "reviewer"].calls) == (
+        "reviewer",
+        1,
+    )
+
+
 counts = st.sampled_from([0, 0, 1, 7, 900, 30_000]) | st.integers(0, 200_000)
 entries = st.tuples(
-    st.sampled_from(
-        ["system", "tools", "reset", "user", "result", "result", "thinking", "reply", "call"]
-    ),
+    st.sampled_from([*get_args(EntryKind), "result", "result", "reply"]),
     counts,
     st.sampled_from(["", "Read", "Bash", "mcp__db__query", "Agent"]),
     st.sampled_from(["", "x"]),
@@ -160,3 +205,16 @@ def test_layers_add_up_to_the_bill_whatever_happened(threads, since):
     assert sum(part.cost for part in analysis.parts) == pytest.approx(bill, abs=50)
     assert all(part.added >= 0 and part.carried > -0.01 for part in analysis.parts)
     assert all(part.cost > -1 for part in analysis.parts)
+
+    # These rates are tiny, so scale them until cents matter.
+    parts = [replace(part, cost=part.cost * 1e5) for part in analysis.parts]
+    for limit in (None, 1):
+        assert_adds_up(layer_tree(parts, bill * 10**5, limit), (bill + 50_000) // 10**5)
+
+
+def assert_adds_up(nodes, cents):
+    assert sum(node.cents for node in nodes) == cents
+    for node in nodes:
+        assert abs(node.cents - 100 * node.cost_usd) < 1.001
+        if node.children:
+            assert_adds_up(node.children, node.cents)

@@ -5,9 +5,11 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 import click
 from msgspec import Struct
+from msgspec.structs import replace
 
 from scrimp.cli.output import warn
 from scrimp.config.settings import Settings, load_settings
@@ -57,6 +59,7 @@ def open_history(
     project: str | None = None,
     demo: bool = False,
     account: str | None = None,
+    task_files: bool = False,
 ) -> Iterator[History]:
     """The block reads one snapshot of the ledger, and must not write to it."""
     settings = load_settings()
@@ -68,6 +71,10 @@ def open_history(
         from scrimp.reports.demo import demo_path, fill_demo
     with open_ledger(demo_path() if demo else None) as db:
         folders = [] if demo else _index(db, settings, agents)
+        if task_files and not demo:
+            from scrimp.logs.transcripts import index_task_files
+
+            index_task_files(db, settings)
         now = int(time.time() * 1000)
         if demo:
             fill_demo(db, calendar, now)
@@ -77,6 +84,20 @@ def open_history(
             if account:
                 only["account"] = [find_account(queries.values_of(db, "account"), account)]
             yield History(db, calendar, now, only, demo, folders, settings)
+
+
+@contextmanager
+def open_store(agent: Agent) -> Iterator[History]:
+    """One store, in a ledger that lasts only as long as the block."""
+    from tempfile import TemporaryDirectory
+
+    settings = replace(load_settings(), log_folders={})
+    with (
+        TemporaryDirectory(prefix="scrimp-") as folder,
+        open_ledger(Path(folder, "store.db")) as db,
+    ):
+        calendar, folders = Calendar(find_zone(settings.timezone)), _index(db, settings, [agent])
+        yield History(db, calendar, int(time.time() * 1000), {}, False, folders, settings)
 
 
 def usable_cores() -> int:

@@ -13,8 +13,9 @@ from scrimp.core.errors import ScrimpError
 
 #: Each is the `command` of the module `scrimp.cli.<name>`.
 GROUPS = {
-    "See": ["overview", "report", "dashboard", "top", "statusline"],
+    "See": ["overview", "report", "layers", "cache", "sessions", "dashboard", "top", "statusline"],
     "Save": ["run", "serve"],
+    "Models": ["calibrate"],
     "Set up": ["init", "import"],
 }
 

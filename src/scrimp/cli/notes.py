@@ -35,10 +35,11 @@ def unpriced_note(total: Row) -> str:
     )
 
 
-def footnotes(total: Row, width: int) -> list[str]:
-    def wrapped(text: str) -> list[str]:
-        return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
+def wrapped(text: str, width: int) -> list[str]:
+    return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
 
+
+def footnotes(total: Row, width: int) -> list[str]:
     billing = total.mix.billing
     basis = f"Evidence: {', '.join(total.mix.evidence)}."
     if billing == ("subscription",):
@@ -47,7 +48,7 @@ def footnotes(total: Row, width: int) -> list[str]:
         basis += " Includes subscription use, whose dollars are API-equivalent."
     elif "" in billing:
         basis += " On a subscription, dollars are API-equivalent."
-    lines = [click.style(line, dim=True) for line in wrapped(basis)]
+    lines = [click.style(line, dim=True) for line in wrapped(basis, width)]
     if total.spend.unpriced:
-        lines += [click.style(line, fg="yellow") for line in wrapped(unpriced_note(total))]
+        lines += [click.style(line, fg="yellow") for line in wrapped(unpriced_note(total), width)]
     return lines

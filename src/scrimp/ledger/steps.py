@@ -13,10 +13,8 @@ Entered = tuple[EntryKind, int, str, str]
 
 PREAMBLE = ("system", "tools", "deferred")
 
-_ENTRIES = msgspec.json.Decoder(list[Entered])
 
-
-class Step(Struct, gc=False):
+class Step(Struct, array_like=True, gc=False):
     at: int
     model: str
     tier: str
@@ -38,42 +36,48 @@ class Chain(Struct, gc=False):
     steps: list[Step]
 
 
-class Steps:
-    def __init__(self, db: Ledger) -> None:
-        self._db = db
-        self._models = {row: (name, tier) for row, name, tier in db.execute("SELECT * FROM models")}
-        self._cards: dict[tuple[int, int], Card] = {}
+class Stored(Struct, gc=False):
+    """A session as the ledger holds it, which another process can turn into chains."""
 
-    def chains(self, session: int) -> list[Chain]:
-        query = (
-            "SELECT id, subagent, role FROM threads WHERE session = ? ORDER BY subagent != '', id"
-        )
-        chains = {row[0]: Chain(row[1], row[2], []) for row in self._db.execute(query, (session,))}
-        seen: dict[tuple[int, int], Step] = {}
-        for row in self._db.execute(
-            "SELECT thread, key, source, counted, at, model, cost, entries, purpose, requests,"
-            f" {USAGE_COLUMNS} FROM observations WHERE session = ? ORDER BY at, id",
-            (session,),
-        ):
-            thread, key, source, counted, at, model, cost, entries, purpose, requests = row[:10]
-            usage = Usage(*row[10:])
-            rates = self._card(model, at).rates(0 if source == "remainder" else usage.prompt, at)
-            name, tier = self._models[model]
-            entered, live = _ENTRIES.decode(entries), source == "proxy"
-            step = Step(
-                at, name, tier, usage, rates, cost, entered, purpose, requests, counted, live
-            )
-            if (other := seen.setdefault((thread, key), step)) is step:
-                chains[thread].steps.append(step)
-            else:
-                _merge(other, step, other is chains[thread].steps[0])
-        return [chain for chain in chains.values() if chain.steps]
+    threads: list[tuple[int, str, str]]
+    cards: dict[tuple[int, int], tuple[str, str, Card]]  # by model and day, with its name and tier
+    rows: str
 
-    def _card(self, model: int, at: int) -> Card:
-        key = model, at // DAY_MS
-        if (card := self._cards.get(key)) is None:
-            card = self._cards[key] = stored_card(self._db, *key) or Card()
-        return card
+
+# Text passes between processes far faster than rows do.
+_QUERY = f"""
+    SELECT printf('[%d,%d,%d,%d,[%d,"","",[%d,%d,%d,%d,%d,%d,%d],{{}},%s,%s,"%s",%d,%d,%d]]',
+        thread, key, model, source = 'remainder', at, {USAGE_COLUMNS},
+        coalesce(cost, 'null'), entries, purpose, requests, counted, source = 'proxy')
+    FROM observations WHERE session = ? ORDER BY at, id"""
+_ROWS = msgspec.json.Decoder(list[tuple[int, int, int, bool, Step]], strict=False)
+
+
+def stored(db: Ledger, session: int) -> Stored:
+    threads = "SELECT id, subagent, role FROM threads WHERE session = ? ORDER BY subagent != '', id"
+    used = f"""
+        SELECT id, day, name, tier FROM models JOIN (
+            SELECT DISTINCT model, at / {DAY_MS} AS day FROM observations WHERE session = ?
+        ) ON model = id"""
+    cards = {
+        (model, day): (name, tier, stored_card(db, model, day) or Card())
+        for model, day, name, tier in db.execute(used, (session,))
+    }
+    rows = ",".join([row for (row,) in db.execute(_QUERY, (session,))])
+    return Stored(db.execute(threads, (session,)).fetchall(), cards, f"[{rows}]")
+
+
+def chains_of(session: Stored) -> list[Chain]:
+    chains = {thread: Chain(subagent, role, []) for thread, subagent, role in session.threads}
+    seen: dict[tuple[int, int], Step] = {}
+    for thread, key, model, summed, step in _ROWS.decode(session.rows):
+        step.model, step.tier, card = session.cards[model, step.at // DAY_MS]
+        step.rates = card.rates(0 if summed else step.usage.prompt, step.at)
+        if (other := seen.setdefault((thread, key), step)) is step:
+            chains[thread].steps.append(step)
+        else:
+            _merge(other, step, other is chains[thread].steps[0])
+    return [chain for chain in chains.values() if chain.steps]
 
 
 def _merge(kept: Step, other: Step, first: bool) -> None:

@@ -8,7 +8,6 @@ it is a few megabytes ahead, which bounds memory, and ends when the parent does,
 import multiprocessing
 import os
 import queue
-import signal
 import threading
 from collections.abc import Iterator
 from multiprocessing.connection import Connection
@@ -20,6 +19,7 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.turn import Findings, Turn
 from scrimp.logs.agents import LogFile
 from scrimp.logs.scanner import Cursor, Stretch, scan
+from scrimp.system.children import follow_parent
 
 Job = tuple[LogFile, Cursor]
 
@@ -69,8 +69,7 @@ def scan_in_parallel(jobs: list[Job], workers: int) -> Iterator[Stretch]:
 
 
 def _work(jobs: list[Job], pipe: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    follow_parent()
     # A pipe holds too little to cover the time that the parent spends storing a batch.
     outbox: queue.Queue[bytes] = queue.Queue(_STRETCHES_AHEAD)
     threading.Thread(target=_send, args=(outbox, pipe), daemon=True).start()
@@ -93,9 +92,3 @@ def _send(outbox: queue.Queue[bytes], pipe: Connection) -> None:
         except OSError:
             os._exit(1)
         outbox.task_done()
-
-
-def _end_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)

@@ -1,8 +1,11 @@
 """Analyses conversations, and keeps each result in the ledger until its conversation changes."""
 
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from heapq import nlargest
+from functools import partial
+from itertools import islice
+from operator import attrgetter
 from pathlib import Path
 
 import msgspec
@@ -10,10 +13,9 @@ from msgspec import Struct
 
 from scrimp import __version__
 from scrimp.core.errors import ScrimpError
-from scrimp.core.turn import Usage
 from scrimp.ledger.database import Ledger, open_ledger, transaction
 from scrimp.ledger.queries import ALL_TIME, Span
-from scrimp.ledger.steps import Chain, Step, Steps
+from scrimp.ledger.steps import Chain, Step, Stored, chains_of, stored
 from scrimp.reports.layers.attribution import Attribution
 from scrimp.reports.layers.context import Context
 from scrimp.reports.layers.levers import levers
@@ -21,7 +23,21 @@ from scrimp.reports.layers.records import Analysis, Part, Run
 from scrimp.reports.layers.subagents import types_of
 
 COSTLIEST_CALLS = 20
+POOL_FROM_REQUESTS = 10_000
+_BATCH = 8
+_SESSION = """
+    SELECT id, project, label, first, last, count, stamp, (
+        SELECT analysis FROM analyses WHERE session = id AND analyses.stamp = seen.stamp)
+    FROM (
+        SELECT sessions.id, project, label, min(at) AS first, max(at) AS last, count(*) AS count,
+            json_array(?3, count(*), sum(counted), total(cost * counted), sum(output),
+                sum(length(entries)), (SELECT group_concat(role) FROM threads
+                    WHERE threads.session = sessions.id)) AS stamp
+        FROM sessions JOIN observations ON observations.session = sessions.id
+        WHERE agent = ?1 AND name = ?2) AS seen
+"""
 
+_COST = attrgetter("cost")
 _ANALYSIS = msgspec.msgpack.Decoder(Analysis)
 
 
@@ -40,39 +56,46 @@ def analyse(chains: list[Chain], span: Span = ALL_TIME, timeline: bool = False) 
     types = types_of(chains)
     for chain in chains:
         role = types.get(chain.subagent, "")
-        attribution = Attribution(Context(role, types), span, timeline and not chain.subagent)
+        context = Context(role, types)
+        attribution = Attribution(context, span, timeline and not chain.subagent)
         for step in chain.steps:
             attribution.add(step)
-        attribution.finish()
+        context.clear()
 
-        steps = [step for step in chain.steps if attribution.charges(step)]
+        steps = attribution.charged
         requests, cost = sum([s.requests for s in steps]), sum([s.cost or 0 for s in steps])
         analysis.requests += requests
         analysis.cost += cost
         analysis.unpriced += sum([step.cost is None for step in steps])
-        analysis.cache_saved += sum([_cache_saved(step) for step in steps if step.cost])
-        analysis.parts += attribution.context.parts.values()
-        analysis.calls += attribution.context.calls
+        analysis.cache_saved += _cache_saved(steps)
+        analysis.parts += context.parts.by_place.values()
+        costliest = sorted(context.results, key=_COST)[-COSTLIEST_CALLS:]
+        analysis.calls += [context.call(result) for result in costliest if result.cost >= 1]
         analysis.rebuilds += attribution.rebuilds
         analysis.timeline += attribution.timeline or ()
         if role and steps:
-            calls = sum([call.at >= steps[0].at for call in attribution.context.calls])
+            calls = sum([result.at >= steps[0].at for result in context.results])
             tokens = sum([step.usage.total for step in steps])
             analysis.runs.append(
                 Run(chain.subagent, role, steps[0].at, requests, calls, tokens, cost)
             )
     analysis.parts = merged(analysis.parts)
-    priced = (call for call in analysis.calls if call.cost >= 1)
-    analysis.calls = nlargest(COSTLIEST_CALLS, priced, key=lambda call: call.cost)
+    analysis.calls = sorted(analysis.calls, key=_COST, reverse=True)[:COSTLIEST_CALLS]
     analysis.rebuilds.sort(key=lambda rebuild: rebuild.at)
     return analysis
 
 
-def _cache_saved(step: Step) -> int:
-    usage = step.usage
-    plain = Usage(usage.prompt, output=usage.output, web_searches=usage.web_searches)
-    uncached = step.rates.cost(plain)
-    return 0 if uncached is None else uncached - (step.cost or 0)
+def _cache_saved(steps: list[Step]) -> int:
+    """What the cached tokens would have cost at the input rate, less what they did."""
+    saved = 0
+    for step in steps:
+        usage, rates = step.usage, step.rates
+        if step.cost and (plain := rates.input) is not None:
+            long = usage.cache_write_long
+            saved += usage.cache_read * (plain - (rates.cache_read or 0))
+            saved += (usage.cache_write - long) * (plain - (rates.cache_write or 0))
+            saved += long and long * (plain - (rates.cache_write_long or 0))
+    return saved
 
 
 def merged(parts: Iterable[Part]) -> list[Part]:
@@ -91,37 +114,67 @@ def merged(parts: Iterable[Part]) -> list[Part]:
 
 
 def conversations(
-    db: Ledger, sessions: Iterable[tuple[str, str]], span: Span = ALL_TIME, timeline: bool = False
+    db: Ledger,
+    sessions: Iterable[tuple[str, str]],
+    span: Span = ALL_TIME,
+    timeline: bool = False,
+    workers: int = 1,
 ) -> list[Conversation]:
-    """The analysis of each of these sessions, named by agent and name, for what `span` billed."""
-    steps, found, fresh = Steps(db), [], []
+    """The analysis of each of these sessions, named by agent and name, for what `span` billed.
+
+    Only a program with one thread may ask for several `workers`.
+    """
+    found, due, size = [], [], 0
     for agent, name in sessions:
-        row, project, label, first, last, stamp, kept = db.execute(
-            """
-            SELECT id, project, label, first, last, stamp, (
-                SELECT analysis FROM analyses WHERE session = id AND analyses.stamp = seen.stamp)
-            FROM (
-                SELECT sessions.id, project, label, min(at) AS first, max(at) AS last, json_array(
-                    ?3, count(*), sum(counted), total(cost * counted), sum(output),
-                    sum(length(entries)), (SELECT group_concat(role) FROM threads
-                        WHERE threads.session = sessions.id)) AS stamp
-                FROM sessions JOIN observations ON observations.session = sessions.id
-                WHERE agent = ?1 AND name = ?2) AS seen
-            """,
-            (agent, name, __version__),
+        row, project, label, first, last, count, stamp, kept = db.execute(
+            _SESSION, (agent, name, __version__)
         ).fetchone()
         if row is None:
             continue
+        found.append(each := Conversation(agent, name, project, label, first, last, Analysis()))
         reusable = span[0] <= first and last < span[1] and not timeline
         if reusable and kept:
-            analysis = _ANALYSIS.decode(kept)
+            each.analysis = _ANALYSIS.decode(kept)
         else:
-            analysis = analyse(steps.chains(row), span, timeline)
-            fresh += [(row, stamp, msgspec.msgpack.encode(analysis))] if reusable else []
-        found.append(Conversation(agent, name, project, label, first, last, analysis))
+            due.append((each, row, stamp if reusable else ""))
+            size += count
+
+    fresh, jobs = [], (stored(db, row) for _, row, _ in due)
+    work = partial(_encoded, span, timeline)
+    pooled = workers > 1 and len(due) > 1 and size >= POOL_FROM_REQUESTS
+    done = _in_parallel(work, jobs, workers) if pooled else map(work, jobs)
+    for encoded, (each, row, stamp) in zip(done, due, strict=True):
+        each.analysis = _ANALYSIS.decode(encoded)
+        fresh += [(row, stamp, encoded)] if stamp else []
     if len(found) > 1 and fresh:
         _keep(db, fresh)
     return found
+
+
+def _encoded(span: Span, timeline: bool, session: Stored) -> bytes:
+    return msgspec.msgpack.encode(analyse(chains_of(session), span, timeline))
+
+
+def _in_parallel(
+    work: Callable[[Stored], bytes], jobs: Iterator[Stored], workers: int
+) -> Iterator[bytes]:
+    """The workers are given the rows, and so see the caller's snapshot."""
+    from concurrent.futures import Future, ProcessPoolExecutor
+
+    from scrimp.system.children import follow_parent
+
+    started: deque[Future[list[bytes]]] = deque()
+    with ProcessPoolExecutor(workers, initializer=follow_parent) as pool:
+        while batch := list(islice(jobs, _BATCH)):
+            started.append(pool.submit(_each, work, batch))
+            if len(started) > 2 * workers:
+                yield from started.popleft().result()
+        for future in started:
+            yield from future.result()
+
+
+def _each(work: Callable[[Stored], bytes], batch: list[Stored]) -> list[bytes]:
+    return list(map(work, batch))
 
 
 def _keep(db: Ledger, rows: list[tuple[int, str, bytes]]) -> None:

@@ -5,97 +5,95 @@ part is credited with it on entering and charged with it on leaving. That makes 
 same to account for however much the context holds.
 """
 
-from collections import Counter
-from collections.abc import Container
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterable
 
 from msgspec import Struct
 
-from scrimp.core.turn import BY_ID
+from scrimp.core.turn import BY_ID, EntryKind
 from scrimp.ledger.steps import Entered
 from scrimp.reports.layers.records import Call, Layer, Part, Place, place_of
 
 
-class _Result(Struct, gc=False):
+class Result(Struct, gc=False):
+    """A tool's result, which is also priced by itself."""
+
     part: Part
-    call: Call
+    at: int
+    entry: Entered
+    tokens: float
     held: float
+    cost: float
+
+
+class _Parts(dict[tuple[EntryKind, str, str], Part]):
+    """By an entry's kind, name and detail."""
+
+    def __init__(self, role: str, types: dict[str, str]) -> None:
+        self.by_place: dict[Place, Part] = {}
+        self._role, self._types = role, types
+
+    def __missing__(self, key: tuple[EntryKind, str, str]) -> Part:
+        kind, name, detail = key
+        part = self[key] = self.at(place_of(kind, name, detail and self.subject(detail)))
+        return part
+
+    def at(self, place: Place) -> Part:
+        if (part := self.by_place.get(place)) is None:
+            part = self.by_place[place] = Part(*place, self._role)
+        return part
+
+    def subject(self, detail: str) -> str:
+        return self._types.get(detail[1:], "") if detail[:1] == BY_ID else detail
 
 
 class Context:
     def __init__(self, role: str, types: dict[str, str]) -> None:
-        self.role, self._types = role, types
-        self.parts: dict[Place, Part] = {}
-        self.calls: list[Call] = []
-        self.held: dict[Part, float] = {}
+        self.role, self.parts = role, _Parts(role, types)
+        self.results: list[Result] = []
+        self.held: dict[Part, float] = defaultdict(float)
         self.size = 0.0
-        self._by_entry: dict[tuple[str, str, str], Part] = {}
-        self._results: list[_Result] = []
-        self._rent = 0.0  # what one token held from the start would have cost
-        self._requests = 0
+        self.rent = 0.0  # what one token held from the start would have cost
+        self.requests = 0  # that have paid it
+        self._oldest = 0  # of the results that are still held
 
-    def part(self, place: Place) -> Part:
-        if (part := self.parts.get(place)) is None:
-            part = self.parts[place] = Part(*place, self.role)
-        return part
+    def hold(self, sizes: Iterable[tuple[Part, float]], rate: float = 0) -> None:
+        """These tokens enter at this price each. Negative ones leave."""
+        held, rate, requests, size = self.held, rate - self.rent, self.requests, self.size
+        for part, tokens in sizes:
+            part.cost += tokens * rate
+            part.carried -= tokens * requests
+            held[part] += tokens
+            size += tokens
+        self.size = size
 
-    def part_of(self, entry: Entered) -> Part:
-        kind, _, name, detail = entry
-        if (part := self._by_entry.get((kind, name, detail))) is None:
-            place = place_of(kind, name, self.subject(detail))
-            part = self._by_entry[kind, name, detail] = self.part(place)
-        return part
-
-    def subject(self, detail: str) -> str:
-        return self._types.get(detail[1:], "") if detail.startswith(BY_ID) else detail
-
-    def carry(self, rate: float) -> None:
-        """One more request has paid this much for each token held."""
-        self._rent += rate
-        self._requests += 1
-
-    def hold(self, part: Part, tokens: float, cost: float = 0) -> None:
-        """Negative tokens leave the context."""
-        part.cost += cost - tokens * self._rent
-        part.carried -= tokens * self._requests
-        self.held[part] = self.held.get(part, 0) + tokens
-        self.size += tokens
-
-    def track(self, part: Part, call: Call) -> None:
-        """Also price this result by itself. `call.cost` is what it cost to enter."""
-        call.cost -= call.tokens * self._rent
-        self._results.append(_Result(part, call, call.tokens))
-        self.calls.append(call)
-
-    def release(self, part: Part) -> None:
-        self.hold(part, -self.held.get(part, 0))
-        del self.held[part]
+    def release(self, parts: list[Part]) -> None:
+        self.hold([(part, -self.held[part]) for part in parts])
+        for part in parts:
+            del self.held[part]
 
     def clear(self, keep: Container[Part] = ()) -> None:
-        for result in self._results:
-            result.call.cost += result.held * self._rent
-        self._results.clear()
-        for part in list(self.held):
-            if part not in keep:
-                self.release(part)
+        for result in self.results[self._oldest :]:
+            result.cost += result.held * self.rent
+        self._oldest = len(self.results)
+        self.release([part for part in self.held if part not in keep])
 
     def shrink(self, tokens: float) -> None:
         """Something was cleared. Providers and agents drop thinking, then the oldest results."""
-        for part in [part for part in self.held if part.layer == "thinking"]:
-            self.hold(part, -(gone := min(tokens, self.held[part])))
-            tokens -= gone
-        spent = 0
-        while tokens > 0 and spent < len(self._results):
-            result = self._results[spent]
+        thinking = self.parts["thinking", "", ""]
+        self.hold([(thinking, -(gone := min(tokens, self.held[thinking])))])
+        tokens -= gone
+        while tokens > 0 and self._oldest < len(self.results):
+            result = self.results[self._oldest]
             gone = min(tokens, result.held)
-            self._drop(result, gone)
-            self.hold(result.part, -gone)
+            result.cost += gone * self.rent
+            result.held -= gone
+            self.hold([(result.part, -gone)])
             tokens -= gone
-            spent += result.held <= 0
-        del self._results[:spent]
+            self._oldest += result.held <= 0
         if tokens > 0 and self.size > 0:
             share = min(1, tokens / self.size)
-            for part, held in list(self.held.items()):
-                self.hold(part, -held * share)
+            self.hold([(part, -held * share) for part, held in self.held.items()])
 
     def by_layer(self) -> dict[Layer, int]:
         tokens = Counter[Layer]()
@@ -103,6 +101,7 @@ class Context:
             tokens[part.layer] += round(held)
         return +tokens
 
-    def _drop(self, result: _Result, tokens: float) -> None:
-        result.call.cost += tokens * self._rent
-        result.held -= tokens
+    def call(self, result: Result) -> Call:
+        _, _, tool, detail = result.entry
+        subject = self.parts.subject(detail)
+        return Call(result.at, tool, subject, result.tokens, result.cost, self.role)

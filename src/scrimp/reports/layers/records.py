@@ -1,5 +1,6 @@
 """What the analysis of a conversation finds. Money is picodollars."""
 
+from functools import lru_cache
 from typing import Literal
 
 from msgspec import Struct, field
@@ -169,6 +170,7 @@ class Analysis(Struct, array_like=True, gc=False):
     cache_saved: int = 0  # against paying the plain input rate for every prompt
 
 
+@lru_cache(maxsize=1 << 16)
 def place_of(kind: EntryKind, name: str, detail: str) -> Place:
     """A call's arguments belong with its result."""
     if kind == "loaded":

@@ -1,12 +1,19 @@
 """The conversations that a period and a filter select, analysed, and what they billed in all."""
 
+from pathlib import Path
+
 from msgspec import Struct
 
+from scrimp.core.errors import ScrimpError
+from scrimp.core.formats import printable
 from scrimp.ledger import queries
 from scrimp.ledger.database import Ledger
 from scrimp.ledger.queries import ALL_TIME, Filter, Span
 from scrimp.reports import usage
 from scrimp.reports.layers.analysis import Conversation, conversations
+from scrimp.reports.names import session_names
+
+_MAX_CHOICES = 5
 
 
 class Selection(Struct):
@@ -15,7 +22,11 @@ class Selection(Struct):
 
 
 def select(
-    db: Ledger, span: Span = ALL_TIME, only: Filter | None = None, timeline: bool = False
+    db: Ledger,
+    span: Span = ALL_TIME,
+    only: Filter | None = None,
+    timeline: bool = False,
+    workers: int = 1,
 ) -> Selection:
     """One conversation is `{"agent": [...], "session": [...]}`.
 
@@ -28,5 +39,38 @@ def select(
         groups = [g for g in queries.spend(db, ("agent", "session"), [span]) if g.key in keys]
     groups = [g for g in groups if g.spend.cost or g.spend.requests or g.spend.tokens]
     groups.sort(key=lambda group: group.spend.cost, reverse=True)
-    found = conversations(db, [(g.key[0], g.key[1]) for g in groups], span, timeline)
+    found = conversations(db, [(g.key[0], g.key[1]) for g in groups], span, timeline, workers)
     return Selection(found, usage.total([usage.Row(g.key, g.spend, g.mix) for g in groups]))
+
+
+def find_conversation(db: Ledger, only: Filter, text: str) -> Filter:
+    """The filter for the conversation whose id is, or else starts with, this text."""
+    keys = [group.key for group in queries.spend(db, ("agent", "session"), only=only)]
+    start = text.strip().casefold()
+    found = [key for key in keys if key[1] == text] or [
+        key for key in keys if key[1].casefold().startswith(start)
+    ]
+    if not found:
+        raise ScrimpError(
+            f"No conversation or file is named {text!r}. `scrimp report session` lists them."
+        )
+    if len(found) > 1:
+        names = session_names([session for _, session in found])
+        choices = ", ".join(map(printable, names[:_MAX_CHOICES]))
+        more = ", and more" * (len(names) > _MAX_CHOICES)
+        raise ScrimpError(f"{len(found)} conversations start with {text!r}: {choices}{more}.")
+    return {"agent": found[0][:1], "session": found[0][1:]}
+
+
+def latest_conversation(db: Ledger, only: Filter, folder: Path) -> Filter:
+    """In the project that `folder` belongs to if it has any, and otherwise anywhere."""
+    groups = queries.spend(db, ("agent", "session", "project"), only=only)
+    # Everything lies under the home folder, so a conversation there claims only that folder.
+    around = [folder, *(p for p in folder.parents if not Path.home().is_relative_to(p))]
+    nearness = {str(path): len(path.parts) for path in around}
+    latest = max(
+        (group for group in groups if group.spend.tokens),
+        key=lambda group: (nearness.get(group.key[2], 0), group.spend.last_at),
+        default=None,
+    )
+    return {"agent": latest.key[:1], "session": latest.key[1:2]} if latest else only

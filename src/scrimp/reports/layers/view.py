@@ -82,11 +82,13 @@ class Layers(Struct, gc=False):
     layers_evidence: Evidence = "estimated"
 
 
-def layers_view(selection: Selection, rows: int | None = ROWS) -> Layers:
-    """`rows` bounds every list that can grow. None is no bound."""
+def layers_view(
+    selection: Selection, rows: int | None = ROWS, children: int | None = None
+) -> Layers:
+    """`rows` bounds every list that can grow, or `children` those in the tree. None is no bound."""
     found, total = selection.conversations, selection.total
     parts = merged(part for each in found for part in each.analysis.parts)
-    layers = layer_tree(parts, total.spend.cost, rows)
+    layers = layer_tree(parts, total.spend.cost, children or rows)
     calls = [(call, each.session) for each in found for call in each.analysis.calls]
     runs = [(run, each.session) for each in found for run in each.analysis.runs]
     return Layers(

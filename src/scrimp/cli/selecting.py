@@ -1,0 +1,109 @@
+"""How `layers` and `cache` are told which conversations to show, and how they say which."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import date
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from scrimp.cli import notes, options
+from scrimp.cli.history import History, open_history, usable_cores
+from scrimp.config.settings import load_settings
+from scrimp.core.errors import ScrimpError
+from scrimp.core.formats import plural, printable
+from scrimp.ledger.database import open_ledger
+from scrimp.reports.calendar import Calendar, find_zone
+from scrimp.reports.layers.selection import (
+    Selection,
+    find_conversation,
+    latest_conversation,
+    select,
+)
+from scrimp.reports.names import project_names, session_names
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+MAX_WIDTH = 110
+
+
+def selecting(command: F) -> F:
+    """Adds the argument and the options that `open_selection` takes."""
+    target = click.argument("target", required=False, metavar="[SESSION|FILE]")
+    scope = options.since, options.until, options.timezone, options.project, options.source
+    for decorate in reversed((target, *scope, options.demo, options.offline)):
+        command = decorate(command)
+    return command
+
+
+@contextmanager
+def open_selection(
+    target: str | None,
+    since: date | None,
+    until: date | None,
+    timeline: bool = False,
+    **scope: Any,
+) -> Iterator[tuple[History, Selection]]:
+    if since and until and since > until:
+        raise click.UsageError(f"--since {since} is after --until {until}")
+    file = _file(target) if target else None
+    opened = _open_file(file, scope["timezone"]) if file else open_history(**scope, task_files=True)
+    with opened as history:
+        db, only = history.db, history.only
+        narrowed = since or until or any(scope[k] for k in scope.keys() - {"timezone", "demo"})
+        if target and not file:
+            only = find_conversation(db, only, target)
+        elif not (file or narrowed):
+            only = latest_conversation(db, only, Path(os.path.abspath(os.curdir)))
+        span = history.calendar.span(since, until)
+        yield history, select(db, span, only, timeline, usable_cores())
+
+
+def heading(title: str, history: History, selection: Selection, width: int) -> list[str]:
+    """The title, and which conversations are meant."""
+    found, spend = selection.conversations, selection.total.spend
+    first, last = history.calendar.moment(spend.first_at), history.calendar.moment(spend.last_at)
+    start, end = f"{first:%Y-%m-%d}", f"{last:%Y-%m-%d}"
+    projects = project_names({each.project for each in found})
+    named = {projects[each.project] for each in found}
+    where = next(iter(named)) if len(named) == 1 else plural(len(named), "project")
+    if len(found) == 1:
+        began, ended = f"{start} {first:%H:%M}", f"{end} {last:%H:%M}"
+        when = began + f" to {ended.removeprefix(f'{start} ')}" * (ended != began)
+        facts = [f"{found[0].agent} {session_names([found[0].session])[0]}", where, when]
+        title += f": {found[0].label}" if found[0].label else ""
+    else:
+        facts = [plural(len(found), "conversation"), where, start + f" to {end}" * (end != start)]
+    lines = notes.wrapped(printable(" · ".join(facts)), width)
+    return [
+        *notes.heading(printable(title)[:width], history.demo),
+        *(click.style(line, dim=True) for line in lines),
+    ]
+
+
+def _file(target: str) -> Path | None:
+    path = Path(os.path.expanduser(target))
+    if os.path.isfile(path):
+        return path
+    if os.sep in target or ".json" in target:
+        problem = "is not a file" if os.path.exists(path) else "does not exist"
+        raise ScrimpError(f"{target!r} {problem}. Give a transcript's path, or a session's id.")
+    return None
+
+
+@contextmanager
+def _open_file(path: Path, timezone: str | None) -> Iterator[History]:
+    """It may be someone else's, so it stays out of the user's ledger."""
+    import tempfile
+    import time
+
+    from scrimp.logs.transcripts import index_transcript
+
+    settings = load_settings()
+    calendar = Calendar(find_zone(timezone or settings.timezone))
+    with tempfile.TemporaryDirectory() as folder, open_ledger(Path(folder, "ledger.db")) as db:
+        sessions = index_transcript(db, settings, path)
+        now = int(time.time() * 1000)
+        yield History(db, calendar, now, {"session": sessions}, False, [], settings)
