@@ -39,6 +39,9 @@ source = click.option(
 account = click.option(
     "--account", metavar="ID", help="One login or key. `scrimp report account` lists them."
 )
+repository = click.argument(
+    "path", type=click.Path(exists=True, file_okay=False, path_type=Path), required=False
+)
 demo = click.option("--demo", is_flag=True, help="Show generated sample history instead of yours.")
 as_json = click.option("-j", "--json", "as_json", is_flag=True, help="Print JSON.")
 offline = click.option(

@@ -12,7 +12,7 @@ from scrimp.cli.output import print_csv, print_json, print_lines, screen_width, 
 from scrimp.ledger.queries import values_of
 from scrimp.reports.calendar import WEEKDAYS
 from scrimp.reports.names import project_names
-from scrimp.reports.records import figures, flat_records, records
+from scrimp.reports.records import Record, figures, flat_records, records
 from scrimp.reports.usage import Kind, Question, Report, report
 
 MAX_LAST = 10_000
@@ -99,13 +99,15 @@ def command(
             history.db, Question(kind, calendar, history.now, span, history.only, **flags)
         )
         if as_json:
-            print_json(
-                {"rows": records(found), "totals": figures(found.total), "demo": history.demo}
-            )
+            print_json(report_json(found, history))
         elif as_csv:
             _print_csv(found, history.demo)
         else:
-            print_lines(_screen(found, history, compact))
+            print_lines(report_screen(found, history, compact))
+
+
+def report_json(found: Report, history: History) -> Record:
+    return {"rows": records(found), "totals": figures(found.total), "demo": history.demo}
 
 
 def _print_csv(found: Report, demo: bool) -> None:
@@ -116,7 +118,7 @@ def _print_csv(found: Report, demo: bool) -> None:
         warn(notes.unpriced_note(found.total))
 
 
-def _screen(found: Report, history: History, compact: bool) -> list[str]:
+def report_screen(found: Report, history: History, compact: bool = False) -> list[str]:
     from scrimp.cli.report_table import outlook, report_table
 
     question, width = found.question, screen_width()

@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
 
+from scrimp.config.adapters import Adapters
 from scrimp.config.upstreams import Upstream
 from scrimp.core.choices import Choices, Profile
 from scrimp.core.errors import ScrimpError
@@ -32,6 +33,13 @@ class Settings(Prices, forbid_unknown_fields=True, frozen=True):
         Meta(
             description="More folders of logs to read, by agent.",
             examples=['log_folders.codex = ["~/backup/codex/sessions"]'],
+        ),
+    ] = {}
+    agents: Annotated[
+        dict[Literal["adapters"], Adapters],
+        Meta(
+            description="Other agents, described as data. See docs/sessions.md.",
+            examples=['agents.adapters = [{ id = "orbit", session.dir = "~/.orbit/sessions" }]'],
         ),
     ] = {}
     timezone: Annotated[
@@ -67,11 +75,14 @@ class Settings(Prices, forbid_unknown_fields=True, frozen=True):
     profile: Annotated[
         Profile,
         Meta(
-            description="What the proxy may change: `observe` nothing, `safe` only cache markers."
+            description="What may change: `observe` nothing, `safe` cache markers, `lean` text too."
         ),
     ] = "safe"
     cache_markers: Annotated[
         bool, Meta(description="Let the proxy add cache markers and lengthen their lifetime.")
+    ] = True
+    tool_compression: Annotated[
+        bool, Meta(description="Under `lean`, shorten and clear tool results.")
     ] = True
     redact: Annotated[
         list[str],
@@ -120,7 +131,7 @@ class Settings(Prices, forbid_unknown_fields=True, frozen=True):
         return Catalogue(Prices(self.prices, self.aliases))
 
 
-_TABLES = ("prices", "aliases", "log_folders", "upstreams")
+_TABLES = ("agents", "prices", "aliases", "log_folders", "upstreams")
 _LISTS = ("sources", "status_dirs")
 
 

@@ -22,3 +22,12 @@ def decode(decoder: msgspec.json.Decoder[T], data: bytes | msgspec.Raw) -> T:
     except ValueError:
         text = _SURROGATE.sub(rb"\\ufffd", bytes(data)).decode("utf-8-sig", "replace")
         return decoder.decode(text)
+
+
+def problem_of(error: Exception) -> str:
+    """One of `BAD_DATA`, for someone who wrote the JSON by hand."""
+    if isinstance(error, UnicodeDecodeError):
+        return "it is not UTF-8; save it as UTF-8"
+    if isinstance(error, RecursionError):
+        return "it is nested too deeply"
+    return str(error).replace("`$.", "`").replace("Object contains ", "")[:300]

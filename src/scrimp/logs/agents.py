@@ -6,10 +6,14 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from scrimp import data
-from scrimp.config.settings import Settings
+from scrimp.config.adapters import Sessions, check_unique
+from scrimp.config.settings import Settings, load_settings
 from scrimp.core.errors import ScrimpError
+from scrimp.system.folders import config_file
+from scrimp.system.repository import is_inside
 
 _XDG = {"$XDG_CONFIG_HOME": "~/.config", "$XDG_DATA_HOME": "~/.local/share"}
 
@@ -23,6 +27,12 @@ class Agent(Struct, frozen=True):
     folders: list[str]
     files: str  # a regular expression for the end of a log's path, before any compression suffix
     aliases: list[str] = []
+    arguments: tuple[str, ...] = ()  # for the reader's `start`, after the path
+    within: str = ""  # a folder that no link may lead out of
+
+    def moved_to(self, folder: str) -> "Agent":
+        arguments = (*self.arguments[:2], folder) if self.arguments else ()
+        return replace(self, home_variable="", homes=[folder], folders=[""], arguments=arguments)
 
 
 class LogFile(Struct, frozen=True, gc=False):
@@ -30,10 +40,24 @@ class LogFile(Struct, frozen=True, gc=False):
     path: str
     size: int
     modified: int
+    arguments: tuple[str, ...] = ()
 
 
 def all_agents() -> list[Agent]:
-    return msgspec.json.decode(data.read("agents.json"), type=list[Agent])
+    """The built-in ones, then those in the user's settings."""
+    agents = msgspec.json.decode(data.read("agents.json"), type=list[Agent])
+    for adapter in load_settings().agents.get("adapters", ()):
+        if adapter.session:
+            folder = _expand(adapter.session.dir, str(config_file().parent))
+            agents.append(declared_agent(adapter.id, adapter.session, folder))
+            check_unique([n for a in agents for n in (a.id, *a.aliases)], str(config_file()))
+    return agents
+
+
+def declared_agent(name: str, sessions: Sessions, folder: str) -> Agent:
+    files = {"json": r"\.json", "jsonl": r"\.(jsonl|ndjson)", None: r"\.(jsonl?|ndjson)"}
+    arguments = name, msgspec.json.encode(sessions.field_aliases, order="sorted").decode(), folder
+    return Agent(name, name, "declared", "", [folder], [""], files[sessions.format], [], arguments)
 
 
 def select_agents(names: Sequence[str] | None) -> list[Agent]:
@@ -57,10 +81,10 @@ def log_folders(agent: Agent, settings: Settings) -> list[str]:
     return list(dict.fromkeys(map(_expand, folders)))
 
 
-def _expand(path: str) -> str:
+def _expand(path: str, base: str = "") -> str:
     for variable, default in _XDG.items():
         path = path.replace(variable, os.environ.get(variable[1:]) or default)
-    return os.path.abspath(os.path.expanduser(path))
+    return os.path.abspath(os.path.join(base, os.path.expanduser(path)))
 
 
 def log_files(agent: Agent, folders: list[str], problems: dict[str, str]) -> Iterator[LogFile]:
@@ -82,11 +106,14 @@ def log_files(agent: Agent, folders: list[str], problems: dict[str, str]) -> Ite
             continue
         for entry in entries:
             try:
-                if entry.is_dir():
+                if agent.within and not is_inside(entry.path, agent.within):
+                    problems[entry.path] = "it leads outside the repository, and was not read"
+                elif entry.is_dir():
                     waiting.append(entry.path)
                 elif wanted(entry.path) and entry.is_file():
                     status = entry.stat()
-                    yield LogFile(agent.reader, entry.path, status.st_size, status.st_mtime_ns)
+                    version = status.st_size, status.st_mtime_ns
+                    yield LogFile(agent.reader, entry.path, *version, agent.arguments)
             except FileNotFoundError:
                 continue
             except OSError as error:

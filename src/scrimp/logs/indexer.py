@@ -15,6 +15,7 @@ from scrimp.core.turn import Findings
 from scrimp.ledger.cards import reprice
 from scrimp.ledger.database import Ledger, transaction
 from scrimp.logs.agents import Agent, LogFile, log_files, log_folders
+from scrimp.logs.remapping import forget_if_remapped
 from scrimp.logs.scanner import Cursor, Stretch, scan
 from scrimp.pricing.catalogue import Catalogue
 
@@ -46,6 +47,8 @@ def index(
         folders = log_folders(agent, settings)
         indexed.folders += folders
         files += log_files(agent, folders, indexed.problems)
+        if agent.reader == "declared":
+            forget_if_remapped(db, agent, files)
     indexed.files = len(files)
 
     seen = set(db.execute("SELECT path, size, modified FROM files"))

@@ -7,12 +7,23 @@ from collections.abc import Callable
 from functools import cached_property
 
 from msgspec.structs import replace
-from xxhash import xxh3_128_hexdigest
 
+from scrimp.core.accounts import account_id
 from scrimp.core.jsonish import BAD_DATA
 from scrimp.core.subjects import MAX_NAME, MEDIA_SIZE
 from scrimp.core.tokens import estimate
-from scrimp.core.turn import UNNAMED, Entry, Exchange, Findings, Payer, Quota, Saving, Turn, Usage
+from scrimp.core.turn import (
+    UNNAMED,
+    Cleared,
+    Entry,
+    Exchange,
+    Findings,
+    Payer,
+    Quota,
+    Saving,
+    Turn,
+    Usage,
+)
 from scrimp.proxy.conversations import Conversation, Conversations, plain_thread
 from scrimp.proxy.routing import Route, credential
 from scrimp.proxy.terminals import Terminal
@@ -57,7 +68,7 @@ class Measurement:
         self._exchange = Exchange(api.name, CLIENT_LEFT)
         self._response_headers: Headers = {}
         self.meter = api.meter({})
-        self.on_billed: Callable[[Usage], Saving | None] | None = None
+        self.on_billed: Callable[[Usage, Cleared], Saving | None] | None = None
         self._reader = ReplyReader(self.meter)
 
     def respond(self, status: int, headers: Headers) -> None:
@@ -106,7 +117,7 @@ class Measurement:
             self._metering.conversations.answered(replace(conversation, key=""), meter.id)
 
         if self.on_billed and usage.prompt:
-            exchange.saving = self.on_billed(usage)
+            exchange.saving = self.on_billed(usage, meter.cleared)
         quotas = self._quotas(thread.agent, payer)
         if fullest := max(quotas, key=lambda quota: quota.used_percent, default=None):
             exchange.quota_percent, exchange.quota_resets_at = (
@@ -188,10 +199,6 @@ class Measurement:
         text = text.replace(key, "[redacted:key]") if len(key) >= 8 else text
         text = text[:20_000].encode(errors="replace").decode()
         return " ".join(self._metering.redactor.text(text).split())[:most]
-
-
-def account_id(secret: str) -> str:
-    return secret and xxh3_128_hexdigest(secret.encode(errors="replace"))[:8]
 
 
 def agent_of(terminal: Terminal, headers: Headers) -> str:

@@ -1,0 +1,74 @@
+"""A repository, and scrimp's folder in it. Whoever wrote the repository may have planted links."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from scrimp.core.errors import ScrimpError
+from scrimp.core.formats import printable
+from scrimp.system.files import private_folder, write_atomically
+
+STATE = ".scrimp"
+MAX_STATE_BYTES = 1_000_000
+
+_IGNORE = b"# scrimp's state stays out of git. Its config is yours to commit.\n*\n!/config.json\n"
+
+
+def find_root(start: Path) -> Path:
+    """The top of the git working tree, unless `start` has state of its own or is in no tree."""
+    start = Path(os.path.realpath(start))
+    if os.path.lexists(start / STATE):
+        return start
+    return next((f for f in (start, *start.parents) if os.path.lexists(f / ".git")), start)
+
+
+def is_inside(path: str | Path, root: str | Path) -> bool:
+    """After following every link."""
+    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(root))
+
+
+def state_folder(root: Path) -> Path:
+    """Creates it, and its ignore file unless there is one."""
+    try:
+        folder = private_folder(_unlinked(root / STATE))
+        with suppress(FileExistsError), open(folder / ".gitignore", "xb") as file:
+            file.write(_IGNORE)
+    except OSError as error:
+        raise _refusal(root / STATE, f"cannot be created: {error.strerror}") from None
+    return folder
+
+
+def read_state(root: Path, name: str) -> bytes | None:
+    """None if there is no such file. It creates nothing."""
+    path = _unlinked(_unlinked(root / STATE) / name)
+    try:
+        if not path.exists():
+            return None
+        if not path.is_file() or path.stat().st_size > MAX_STATE_BYTES:
+            raise _refusal(path, "must be an ordinary file of at most 1 MB")
+        return path.read_bytes()
+    except OSError as error:
+        raise _refusal(path, f"cannot be read: {error.strerror}") from None
+
+
+def write_state(root: Path, name: str, content: bytes) -> Path:
+    path = state_folder(root) / name
+    if len(content) > MAX_STATE_BYTES:
+        raise _refusal(path, "would pass its limit of 1 MB, and was left as it is")
+    try:
+        write_atomically(path, content)
+    except OSError as error:
+        raise _refusal(path, f"cannot be written: {error.strerror}") from None
+    return path
+
+
+def _unlinked(path: Path) -> Path:
+    """A Windows junction counts as a link too."""
+    direct = os.path.join(os.path.realpath(path.parent), path.name)
+    if os.path.islink(path) or os.path.normcase(os.path.realpath(path)) != os.path.normcase(direct):
+        raise _refusal(path, "is a link, which scrimp does not follow. Remove it")
+    return path
+
+
+def _refusal(path: Path, problem: str) -> ScrimpError:
+    return ScrimpError(f"{printable(str(path))} {problem}.")
