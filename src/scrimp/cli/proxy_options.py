@@ -36,7 +36,8 @@ def saving_options(command: F) -> F:
         click.option(
             "--profile",
             type=click.Choice(get_args(Profile)),
-            help="observe changes nothing; safe, the default, changes only cache markers.",
+            help="observe changes nothing; safe, the default, changes only cache markers;"
+            " lean also shortens and clears tool results.",
         ),
         click.option("--passthrough", "profile", flag_value="observe", help="--profile observe."),
         click.option(
@@ -45,6 +46,13 @@ def saving_options(command: F) -> F:
             flag_value=False,
             default=None,
             help="Leave cache markers as they are.",
+        ),
+        click.option(
+            "--no-tool-compression",
+            "tool_compression",
+            flag_value=False,
+            default=None,
+            help="Under lean, leave tool results as they are.",
         ),
     ]
     for option in reversed(options):

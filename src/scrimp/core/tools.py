@@ -6,11 +6,32 @@ import msgspec
 
 from scrimp import data
 
+_READERS = ("Read", "NotebookRead", "read", "read_file", "read_many_files", "view")
+_SEARCHES = (
+    *("Grep", "Glob", "LS", "grep", "glob", "list", "ls", "find", "grep_search", "grep_files"),
+    *("search_file_content", "search_files", "list_directory", "list_dir", "list_files"),
+)
+_PRINTERS = ("cat", "sed", "nl", "head", "tail", "awk", "bat", "less", "git diff", "git show")
+
 
 @cache
 def _families() -> dict[str, str]:
     tools = msgspec.json.decode(data.read("tools.json"), type=dict[str, list[str]])
     return {tool: family for family, names in tools.items() for tool in names}
+
+
+def is_repeatable(tool: str) -> bool:
+    """Whether calling it again changes nothing, and returns the same if the files are the same."""
+    return tool in _READERS or tool in _SEARCHES
+
+
+def is_search(tool: str) -> bool:
+    return tool in _SEARCHES
+
+
+def reads_files(tool: str, subject: str) -> bool:
+    """Whether its result is a file's own lines, which the model may quote in an edit."""
+    return tool in _READERS or (tool_family(tool) == "shell" and subject in _PRINTERS)
 
 
 def tool_family(tool: str) -> str:

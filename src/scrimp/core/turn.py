@@ -92,6 +92,15 @@ class Saving(Struct, omit_defaults=True, gc=False):
     profile: Profile
     lever: Lever  # what changed how it was cached
     baseline: Usage
+    removed: int = 0  # tokens that were not in the prompt, through cuts and clearing
+    cleared: int = 0  # the part of those that the provider cleared
+
+
+class Cleared(Struct, frozen=True, gc=False):
+    """What the provider reports having cleared from a prompt."""
+
+    calls: int = 0
+    tokens: int = 0
 
 
 class Exchange(Struct, omit_defaults=True, gc=False):

@@ -1,5 +1,7 @@
 """Decides which observations are the same request, and which of them counts."""
 
+from typing import NamedTuple
+
 import msgspec
 
 from scrimp.core.turn import UNNAMED, Turn
@@ -9,25 +11,27 @@ from scrimp.ledger.database import Ledger
 LOGGED_EARLY_MS = 5_000
 LOGGED_LATE_MS = 3_600_000
 
-_ALONE = "NOT EXISTS (SELECT 1 FROM observations WHERE key = {0}.key AND source = '{1}')"
-_CANDIDATES = f"""
-    SELECT live.id, logged.key, logged.thread, logged.session
-    FROM observations AS live INDEXED BY observations_live
-    JOIN sessions AS live_session ON live_session.id = live.session
-    CROSS JOIN observations AS logged INDEXED BY observations_by_time
-        ON logged.at BETWEEN max(?1, live.at - {LOGGED_EARLY_MS})
-            AND min(?2, live.at + {LOGGED_LATE_MS})
-        AND (logged.cache_read, logged.cache_write, logged.input)
-            = (live.cache_read, live.cache_write, live.input)
-    JOIN sessions AS logged_session ON logged_session.id = logged.session
-    WHERE live.source = 'proxy' AND live.at BETWEEN ?3 AND ?4 AND live.requests
-        AND {_ALONE.format("live", "log")}
-        AND logged.source = 'log' AND {_ALONE.format("logged", "proxy")}
-        AND (live.anonymous OR logged.anonymous)
-        AND live_session.agent IN (logged_session.agent, '')
-        AND (live_session.name = logged_session.name OR live_session.name GLOB '{UNNAMED}*')
-    ORDER BY live.output != logged.output, logged.copied, abs(logged.at - live.at)
+_UNPAIRED = """
+    SELECT o.id, key, thread, session, at, agent, name, anonymous, copied, output,
+        input, cache_write, cache_read
+    FROM observations AS o INDEXED BY observations_by_time JOIN sessions ON sessions.id = session
+    WHERE at BETWEEN ? AND ? AND source = ? AND requests
+        AND NOT EXISTS (SELECT 1 FROM observations WHERE key = o.key AND source = ?)
 """
+
+
+class _Seen(NamedTuple):
+    id: int
+    key: int
+    thread: int
+    session: int
+    at: int
+    agent: str
+    name: str
+    anonymous: bool
+    copied: bool
+    output: int
+
 
 # Estimates lose to reports, and copies to originals. Then the fullest account counts: the proxy's
 # when they agree, and among a log's copies the earliest.
@@ -74,24 +78,43 @@ def pair(db: Ledger, turns: list[Turn]) -> list[int]:
     Each is paired at most once, so two real requests with equal counts stay two.
     Returns the keys that gained an observation.
     """
-    live = [turn.at for turn in turns if turn.source == "proxy"]
-    logged = [turn.at for turn in turns if turn.source == "log"]
-    windows = [(0, 2**62, min(live), max(live))] if live else []
-    if logged:
-        first, last = min(logged), max(logged)
-        windows.append((first, last, first - LOGGED_LATE_MS, last + LOGGED_EARLY_MS))
     paired: dict[int, int] = {}
     rows = set()
-    for window in windows:
-        for row, key, thread, session in db.execute(_CANDIDATES, window).fetchall():
-            if key not in paired and row not in rows:
-                paired[key] = row
-                rows.add(row)
+    for source in ("proxy", "log"):
+        times = [turn.at for turn in turns if turn.source == source]
+        for live, logged in _candidates(db, source, min(times), max(times)) if times else ():
+            if logged.key not in paired and live.id not in rows:
+                paired[logged.key] = live.id
+                rows.add(live.id)
                 db.execute(
                     "UPDATE observations SET key = ?, thread = ?, session = ? WHERE id = ?",
-                    (key, thread, session, row),
+                    (logged.key, logged.thread, logged.session, live.id),
                 )
     return list(paired)
+
+
+def _candidates(db: Ledger, source: str, first: int, last: int) -> list[tuple[_Seen, _Seen]]:
+    """The proxy's and the log's observations that may be one request, the likeliest first."""
+    is_live = source == "proxy"
+    other, early, late = "log" if is_live else "proxy", LOGGED_EARLY_MS, LOGGED_LATE_MS
+    window = (first - early, last + late) if is_live else (first - late, last + early)
+    by_counts: dict[tuple[int, ...], list[_Seen]] = {}
+    for row in db.execute(_UNPAIRED, (*window, other, source)):
+        by_counts.setdefault(row[-3:], []).append(_Seen(*row[:-3]))
+    pairs = []
+    for row in db.execute(_UNPAIRED, (first, last, source, other)) if by_counts else ():
+        for match in by_counts.get(row[-3:], ()):
+            live, logged = (_Seen(*row[:-3]), match) if is_live else (match, _Seen(*row[:-3]))
+            if (
+                -early <= logged.at - live.at <= late
+                and (live.anonymous or logged.anonymous)
+                and live.agent in (logged.agent, "")
+                and (live.name == logged.name or live.name.startswith(UNNAMED))
+            ):
+                pairs.append((live, logged))
+    return sorted(
+        pairs, key=lambda p: (p[0].output != p[1].output, p[1].copied, abs(p[1].at - p[0].at))
+    )
 
 
 def elect(db: Ledger, keys: list[int]) -> set[int]:

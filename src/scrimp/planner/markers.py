@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from scrimp.core.recent import Recent
-from scrimp.planner.records import PREAMBLE, Request
+from scrimp.planner.records import PREAMBLE, Marker, Plan, Request
 
 MAX_MARKERS = 4
 LOOKBACK = 20
@@ -27,6 +27,20 @@ def out_of_reach(request: Request, place: int) -> bool:
     if place >= request.last or any(marker.place == place for marker in request.markers):
         return False
     return request.positions_after(place) >= LOOKBACK
+
+
+def fit(request: Request, places: list[int], long_through: int | None) -> Plan:
+    """At most four markers, no long one after a short one, and none of the client's shortened."""
+    own = request.markers
+    places = [place for place in dict.fromkeys(places) if all(m.place != place for m in own)]
+    # With no room, the first of two markers on the preamble is the least loss.
+    spare = max(0, sum(marker.place == PREAMBLE for marker in own) - 1)
+    dropped = min(spare, max(0, len(own) + len(places) - MAX_MARKERS))
+    longs = [marker.place for marker in own if marker.long]
+    through = max(longs if long_through is None else [*longs, long_through], default=PREAMBLE - 1)
+    added = sorted(Marker(p, p <= through) for p in places[: MAX_MARKERS - len(own) + dropped])
+    lengthens = any(marker.place <= through and not marker.long for marker in own[dropped:])
+    return Plan(added, through if lengthens and long_through is not None else None, dropped)
 
 
 class Prefixes:

@@ -1,15 +1,33 @@
-"""The planner: `plan` before a request is sent, and `observe` once it has been answered."""
+"""The planner: `shorten` and `plan` before a request is sent, and `observe` once it is answered."""
 
 from collections.abc import Iterable
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from scrimp.core.recent import Recent
-from scrimp.core.turn import Lever, Saving, Usage
+from scrimp.core.turn import Cleared, Lever, Saving, Usage
 from scrimp.planner.baseline import baseline
+from scrimp.planner.clearing import Tiny, holding, next_boundary, settle_keep
+from scrimp.planner.cuts import CopyName, Cut, cut_fresh
 from scrimp.planner.lifetime import REMEMBERED, is_cold, tally, wants_long
-from scrimp.planner.markers import MAX_MARKERS, Prefixes, marks_its_end, out_of_reach
-from scrimp.planner.records import PREAMBLE, Marker, Memory, Plan, Request
+from scrimp.planner.markers import MAX_MARKERS, Prefixes, fit, marks_its_end, out_of_reach
+from scrimp.planner.records import PREAMBLE, Memory, Plan, Request
+from scrimp.planner.transcript import Transcript
 
 THREADS = 2000
+_STRIKES = 3.5  # unplanned rebuilds, each fading over about twenty requests, that end clearing
+
+
+class Upstream(Struct):
+    """What has been learned of how one upstream clears."""
+
+    tiny: Tiny = Tiny()
+    strikes: float = 0
+
+    @property
+    def loses_money(self) -> bool:
+        return self.strikes > _STRIKES
 
 
 class Planner:
@@ -29,49 +47,81 @@ class Planner:
         known = self._threads.get(request.thread) if request.kind != "side" else None
         return known or Memory(request.kind)
 
-    def plan(self, request: Request) -> Plan:
+    def shorten(
+        self, request: Request, transcript: Transcript, upstream: Upstream, copy_name: CopyName
+    ) -> tuple[list[Cut], bool]:
+        """Cut the transcript's fresh results. Returns the cuts, and whether the boundary moved."""
+        if not request.shortens:
+            return [], False
+        boundary, memory = None, self.memory(request)
+        if request.may_clear and transcript.results:
+            boundary = next_boundary(
+                request, transcript, memory, self._long(request), upstream.tiny
+            )
+        if boundary:
+            transcript.results[-1].boundary = boundary
+        cuts = cut_fresh(transcript, copy_name, upstream.tiny if request.may_clear else None)
+        if boundary:
+            settle_keep(transcript, upstream.tiny)
+        return cuts, boundary is not None
+
+    def plan(
+        self,
+        request: Request,
+        transcript: Transcript | None = None,
+        upstream: Upstream | None = None,
+        moved: bool = False,
+    ) -> Plan:
         """Changes nothing that is remembered, since the request may fail."""
-        choices, own = request.choices, request.markers
-        if (
-            choices.profile == "observe"
-            or not choices.cache_markers
-            or request.subscription
-            or (request.kind == "side" and own)
-            or len(own) > MAX_MARKERS
-        ):
-            return self.leave(request)
-        memory = self.memory(request)
-        long = "lifetime" not in request.refused and self._long(request, memory)
-        places: list[int] = []
-        if "markers" in request.refused:
-            pass
-        elif not marks_its_end(request):
-            places = self._prefixes.places(request, request.terms.lifetime_s(long))
-        elif not is_cold(memory, request.at, request.terms) and out_of_reach(request, memory.last):
-            places = [memory.last]
-        return _fit(request, places, long)
+        clearing = None
+        if transcript and upstream and request.can_clear:
+            clearing = holding(transcript, upstream.tiny)
+        zoned = bool(transcript and transcript.results and request.shortens and request.may_clear)
+        anchors = [clearing.place, *[clearing.before] * moved] if clearing and zoned else []
+        plan = self._markers(request, [a for a in anchors if a != PREAMBLE], zoned, moved)
+        return replace(plan, clearing=clearing, moved=moved, **_text_changes(transcript))
 
     @staticmethod
-    def leave(request: Request) -> Plan:
-        """The plan that adds nothing."""
-        return Plan(long=bool(request.markers) and request.markers[-1].long)
+    def leave(request: Request, plan: Plan | None = None) -> Plan:
+        """The plan that adds nothing. The cuts of `plan` stay, since undoing one is an edit too."""
+        long = bool(request.markers) and request.markers[-1].long
+        return Plan(long=long, removed=plan.removed if plan else 0)
 
-    def observe(self, request: Request, plan: Plan, usage: Usage) -> Saving | None:
+    def observe(
+        self,
+        request: Request,
+        plan: Plan,
+        usage: Usage,
+        cleared: Cleared | None = None,
+        upstream: Upstream | None = None,
+    ) -> Saving | None:
         """Returns how the bill would have differed, if it might have."""
-        memory = self.memory(request)
-        memory.touched |= bool(plan.features())
+        memory, terms = self.memory(request), request.terms
+        cleared = cleared if cleared and plan.clearing else Cleared()
+        removed = round(plan.removed * terms.tokens_per_byte) + cleared.tokens
+        slipped = not plan.moved and plan.clearing is not None and cleared.calls != memory.cleared
+        if upstream and plan.clearing and request.kind != "side":
+            upstream.tiny = upstream.tiny.learn(plan.clearing, cleared.calls)
+            missed = usage.cache_read < 0.5 * memory.prompt and not plan.moved
+            warm = memory.last > PREAMBLE and request.at - memory.at < terms.short_s
+            ignored = plan.moved and plan.clearing.expects_some and not cleared.calls
+            upstream.strikes = 0.95 * upstream.strikes + (ignored or (warm and (slipped or missed)))
+
+        memory.touched |= bool(plan.features() or removed)
         saving = None
         if memory.touched:
             shared_at = self._preambles.get(request.preamble, 0)
-            unchanged = baseline(request, memory, usage, 0, False, shared_at)
-            lever: Lever = "lifetime" if marks_its_end(request) and not plan.added else "markers"
-            saving = Saving(request.choices.profile, lever, unchanged)
+            unchanged = baseline(request, memory, usage, removed, plan.moved or slipped, shared_at)
+            if plan.repeats:  # Without our cut, the model would not have had to ask again.
+                unchanged = Usage(output=usage.output)
+            lever: Lever = "lifetime" if marks_its_end(request) else "markers"
+            saving = Saving(request.choices.profile, lever, unchanged, removed, cleared.tokens)
 
         # A write on top of a short-lived entry is short-lived, whatever it was asked to be.
         on_short = memory.requests and not memory.long and usage.cache_read > 0.9 * memory.prompt
-        memory.long = plan.long and not (on_short and plan.features())
-        tally(memory, request.at, usage.prompt, request.terms)
-        memory.prompt, memory.last = usage.prompt, request.last
+        memory.long = plan.long and not (on_short and "lifetime" in plan.features())
+        tally(memory, request.at, usage.prompt + removed, terms)
+        memory.prompt, memory.last, memory.cleared = usage.prompt, request.last, cleared.calls
         if request.prefixes:
             self._prefixes.note(request)
         self._preambles[request.preamble] = request.at
@@ -79,27 +129,43 @@ class Planner:
             self._threads[request.thread] = memory
         return saving
 
-    def _long(self, request: Request, memory: Memory) -> bool:
-        if request.kind == "side":
+    def _markers(self, request: Request, anchors: list[int], zoned: bool, moved: bool) -> Plan:
+        """When `zoned`, what follows the boundary is short-lived, as clearing will rewrite it."""
+        choices, own, memory = request.choices, request.markers, self.memory(request)
+        if (
+            choices.profile == "observe"
+            or not choices.cache_markers
+            or (request.subscription and not anchors)
+            or (request.kind == "side" and own)
+            or len(own) > MAX_MARKERS
+        ):
+            return self.leave(request)
+        long, places = self._long(request), []
+        if not marks_its_end(request):
+            places = self._prefixes.places(request, request.terms.lifetime_s(long))
+        elif not is_cold(memory, request.at, request.terms) and out_of_reach(request, memory.last):
+            places = [memory.last]
+        places = places[:1] + anchors + places[1:] if "markers" not in request.refused else []
+        expired = request.at - memory.at > request.terms.lifetime_s(False)
+        through = request.last
+        if zoned and (moved or not expired):
+            through = anchors[0] if anchors else PREAMBLE
+        plan = fit(request, places, through if long else None)
+        return replace(plan, long=long or self.leave(request).long)
+
+    def _long(self, request: Request) -> bool:
+        """Whether the lifetime should be longer than the client asked for."""
+        if request.kind == "side" or request.subscription or "lifetime" in request.refused:
             return False
+        memory = self.memory(request)
         if not is_cold(memory, request.at, request.terms):
             return memory.long
-        earlier = [m for m in self._threads.values() if m.kind == memory.kind and m is not memory]
+        threads = list(self._threads.values())
+        earlier = [other for other in threads if other.kind == memory.kind and other is not memory]
         return wants_long(memory, earlier[-REMEMBERED:], request.at, request.terms)
 
 
-def _fit(request: Request, places: list[int], long: bool) -> Plan:
-    """At most four markers, no long one after a short one, and none of the client's shortened."""
-    own = request.markers
-    places = [place for place in places if all(marker.place != place for marker in own)]
-    # With no room, the first of two markers on the preamble is the least loss.
-    spare = max(0, sum(marker.place == PREAMBLE for marker in own) - 1)
-    dropped = int(bool(places and spare) and len(own) == MAX_MARKERS)
-    places = places[: MAX_MARKERS - len(own) + dropped]
-    if not places and not long:
-        return Planner.leave(request)
-    through = request.last if long else max((m.place for m in own if m.long), default=PREAMBLE - 1)
-    added = sorted(Marker(place, place <= through) for place in places)
-    lengthen = long and not all(marker.long for marker in own)
-    ends_long = max([*own, *added], default=Marker(0)).long or (long and bool(own))
-    return Plan(added, through if lengthen else None, dropped, ends_long)
+def _text_changes(transcript: Transcript | None) -> dict[str, int]:
+    if transcript is None:
+        return {}
+    return {"removed": transcript.removed(), "repeats": sum(r.again for r in transcript.fresh())}

@@ -33,6 +33,17 @@ class Marker(Struct, frozen=True, order=True, gc=False):
     long: bool = False
 
 
+class Clearing(Struct, frozen=True, gc=False):
+    """What the provider is asked to clear: the results of all but the latest `keep` calls."""
+
+    keep: int
+    spared: list[str]  # tools whose results are neither cleared nor counted
+    place: int  # the last that stays as it is when the boundary next moves
+    before: int  # the same for the boundary before this one
+    sizes: list[int]  # of the other tools' results
+    expects_some: bool
+
+
 class Request(Struct, gc=False):
     thread: str  # names the conversation, or one subagent of it
     kind: Kind
@@ -45,6 +56,7 @@ class Request(Struct, gc=False):
     client: str = ""  # requests that share this share a cache, and are likely to be alike
     refused: frozenset[Feature] = frozenset()  # by this upstream
     preamble: int = 0  # a hash
+    clears: bool = False  # the API can clear results, and the client has not asked it to
     #: A hash of everything up to the end of each place. Only needed if the end is not marked.
     prefixes: Sequence[int] = ()
     #: How many of the provider's look-back positions follow the message at this index.
@@ -53,6 +65,20 @@ class Request(Struct, gc=False):
     @property
     def last(self) -> int:
         return len(self.sizes) - 2
+
+    @property
+    def shortens(self) -> bool:
+        choices = self.choices
+        return choices.profile == "lean" and choices.tool_compression and self.kind != "side"
+
+    @property
+    def can_clear(self) -> bool:
+        return self.clears and "clearing" not in self.refused
+
+    @property
+    def may_clear(self) -> bool:
+        """Moving the boundary pays only with a marker on it."""
+        return self.can_clear and self.choices.cache_markers and "markers" not in self.refused
 
     def tokens_through(self, place: int) -> int:
         return round(sum(self.sizes[: place + 2]) * self.terms.tokens_per_byte)
@@ -64,11 +90,19 @@ class Plan(Struct, gc=False):
     added: list[Marker] = []
     long_through: int | None = None  # the client's markers up to this place take the long lifetime
     dropped: int = 0  # how many of the client's first markers make room
-    long: bool = False  # the lifetime at the end of the request, whoever chose it
+    long: bool = False  # the lifetime of what is meant to last, whoever chose it
+    clearing: Clearing | None = None
+    moved: bool = False  # this request is the first with its boundary
+    removed: int = 0  # bytes, by cuts
+    repeats: int = 0  # fresh results that the model asked for because of a cut or a clearing
 
     def features(self) -> set[Feature]:
         long = self.long_through is not None or any(marker.long for marker in self.added)
-        used: dict[Feature, object] = {"markers": self.added, "lifetime": long}
+        used: dict[Feature, object] = {
+            "markers": self.added,
+            "lifetime": long,
+            "clearing": self.clearing,
+        }
         return {feature for feature, how in used.items() if how}
 
 
@@ -82,6 +116,7 @@ class Memory(Struct, gc=False):
     last: int = PREAMBLE
     prompt: int = 0  # tokens
     whole: int = 0  # tokens, had nothing been removed
+    cleared: int = 0  # calls
     long: bool = False
     touched: bool = False  # we have changed one of its requests
     pauses: int = 0  # that only the long lifetime would have outlasted

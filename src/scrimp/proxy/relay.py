@@ -42,7 +42,7 @@ class Relay:
             return await self._forward(request, route, headers, body, None)
         sent, plain = await _read_body(request)
         measurement = Measurement(self.metering, api, route, request.headers, plain)
-        if change := self.saver.prepare(api, route, request.headers, plain):
+        if change := await self.saver.prepare(api, route, request.headers, plain):
             measurement.on_billed = partial(self.saver.answered, change)
         return await self._forward(request, route, headers, sent, measurement, change)
 

@@ -5,18 +5,21 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
+from typing import get_args
 
 from msgspec import Struct
 from multidict import CIMultiDict
 from xxhash import xxh3_64_hexdigest
 
 from scrimp.core.jsonish import BAD_DATA
-from scrimp.core.turn import UNNAMED, Feature, Findings, Refusal, Saving, Usage
+from scrimp.core.turn import UNNAMED, Cleared, Feature, Findings, Refusal, Saving, Usage
 from scrimp.ledger import habits
 from scrimp.ledger.database import Ledger, ledger_path, open_ledger
 from scrimp.planner.lifetime import tally
-from scrimp.planner.planner import Planner
+from scrimp.planner.planner import Planner, Upstream
 from scrimp.planner.records import Memory, Plan, Request, kind_of, thread_name
 from scrimp.planner.terms import terms_for
 from scrimp.pricing.rates import Rates
@@ -24,6 +27,7 @@ from scrimp.proxy.conversations import conversation_key
 from scrimp.proxy.drafts import DRAFTS, Draft
 from scrimp.proxy.metering import agent_of, payer_of
 from scrimp.proxy.routing import Route
+from scrimp.proxy.shortener import Shortener, copy_name
 from scrimp.system.faults import note_fault
 from scrimp.wire.api import Api, Headers
 from scrimp.wire.encodings import Decompressor
@@ -45,15 +49,17 @@ class Change(Struct):
 
     request: Request
     plan: Plan
-    draft: Draft
     upstream: str
     body: bytes | None  # None when it goes as it came
+    only_cut: bytes | None  # the same, with nothing added
+    headers: dict[str, str]
     refusal: Feature | None = None  # what the first attempt may have been refused for
 
     def request_headers(self, original: CIMultiDict[str]) -> CIMultiDict[str]:
         headers = original.copy()
         for name in ("content-length", "content-encoding"):
             headers.popall(name, None)
+        headers.update(self.headers)
         return headers
 
     def response_headers(self) -> dict[str, str]:
@@ -62,15 +68,19 @@ class Change(Struct):
         cached = self.request.tokens_through(max(markers).place) if markers else 0
         return {
             "X-Scrimp-Profile": self.request.choices.profile,
-            "X-Scrimp-Saved": "0",
+            "X-Scrimp-Saved": str(round(self.plan.removed * self.request.terms.tokens_per_byte)),
             "X-Scrimp-Cache-Breakpoints": str(len(markers)),
             "X-Scrimp-Cache-Tokens": str(cached),
         }
 
 
 class Saver:
-    def __init__(self, record: Callable[[Findings], None]) -> None:
+    def __init__(self, record: Callable[[Findings], None], patterns: list[str]) -> None:
         self._record, self._planner = record, Planner()
+        self._shortener = Shortener(patterns)
+        # Work on text takes turns on this thread, so that it holds up no stream.
+        self._worker = ThreadPoolExecutor(1, "shortener")
+        self._upstreams: dict[str, Upstream] = {}
         self._rates: dict[str, Rates] = {}
         self._refused: defaultdict[str, set[Feature]] = defaultdict(set)
         self._accepted: defaultdict[str, set[Feature]] = defaultdict(set)
@@ -92,11 +102,16 @@ class Saver:
             self._rates = dict.fromkeys((t.model for t in stored.turns), Rates()) | self._rates
             self._rates |= habits.latest_rates(db)
 
-    def prepare(self, api: Api, route: Route, headers: Headers, body: bytes) -> Change | None:
-        if route.terminal.choices.profile == "observe" or api.name not in DRAFTS:
+    async def prepare(self, api: Api, route: Route, headers: Headers, body: bytes) -> Change | None:
+        profile = route.terminal.choices.profile
+        has_text = profile == "lean" or self._shortener.cuts.exists()
+        if api.name not in DRAFTS or (profile == "observe" and not has_text):
             return None
+        prepare = partial(self._prepare, api, route, headers, body, has_text)
         try:
-            return self._prepare(api, route, headers, body)
+            return (
+                await asyncio.wrap_future(self._worker.submit(prepare)) if has_text else prepare()
+            )
         except BAD_DATA:
             return None
         except Exception as error:
@@ -104,7 +119,7 @@ class Saver:
             return None
 
     def take_back(self, change: Change, error: bytes, encoding: str) -> bool:
-        """Whether this error may be our doing. If so, `change` becomes the request as it came."""
+        """Whether this error may be our doing. If so, `change` loses what we added."""
         with suppress(ValueError):
             error = Decompressor(encoding).feed(error)
         features = change.plan.features()
@@ -115,40 +130,83 @@ class Saver:
         if not named and (not untried or _THE_CLIENTS_OWN.search(error)):
             return False
         change.refusal = (named or untried)[0]
-        change.plan, change.body = self._planner.leave(change.request), None
+        change.plan = self._planner.leave(change.request, change.plan)
+        change.body, change.headers = change.only_cut, {}
         return True
 
-    def answered(self, change: Change, usage: Usage) -> Saving | None:
-        self._accepted[change.upstream] |= change.plan.features()
-        if feature := change.refusal:  # It went through without, so it was ours.
-            self._refused[change.upstream].add(feature)
-            self._record(Findings(refusals=[Refusal(change.upstream, feature, _now_ms())]))
-        return self._planner.observe(change.request, change.plan, usage)
+    def answered(self, change: Change, usage: Usage, cleared: Cleared) -> Saving | None:
+        name, plan = change.upstream, change.plan
+        self._accepted[name] |= plan.features()
+        if change.refusal:  # It went through without, so it was ours.
+            self._refuse(name, change.refusal)
+        upstream = self._upstreams.get(name)
+        tiny = upstream and upstream.tiny
+        saving = self._planner.observe(change.request, plan, usage, cleared, upstream)
+        if upstream and upstream.tiny != tiny:
+            self._worker.submit(self._shortener.keep_tiny, name, upstream.tiny)
+        if upstream and upstream.loses_money and plan.clearing:
+            self._refuse(name, "clearing")
+            note_fault(
+                "clearing old results", "it kept rebuilding the cache, and is off for a week"
+            )
+        return saving
 
-    def _prepare(self, api: Api, route: Route, headers: Headers, body: bytes) -> Change | None:
+    def close(self) -> None:
+        self._worker.shutdown()
+
+    def _refuse(self, upstream: str, feature: Feature) -> None:
+        self._refused[upstream].add(feature)
+        self._record(Findings(refusals=[Refusal(upstream, feature, _now_ms())]))
+
+    def _prepare(
+        self, api: Api, route: Route, headers: Headers, body: bytes, has_text: bool
+    ) -> Change | None:
         draft, terminal = DRAFTS[api.name](api, route.path, headers, body), route.terminal
         asked = draft.asked
-        if not asked.items or not draft.is_cached():
+        if not asked.items:
             return None
-        upstream = xxh3_64_hexdigest(route.upstream.url.encode(errors="replace"))
-        payer = payer_of(route, headers, asked)
-        session = asked.session or UNNAMED + conversation_key(api, asked, terminal)
-        request = draft.outline(
-            Request(
-                thread_name(session, asked.subagent),
-                kind_of(agent_of(terminal, headers), asked.subagent, asked.role, asked.purpose),
-                time.time(),
-                terms_for(asked.model, self._rates.get(asked.model)),
-                choices=terminal.choices,
-                subscription=payer.billing == "subscription",
-                client=f"{upstream} {payer.account} {asked.model} {headers.get('user-agent')}",
-                refused=frozenset(self._refused[upstream]),
-            )
+        name = xxh3_64_hexdigest(route.upstream.url.encode(errors="replace"))
+        payer, key = payer_of(route, headers, asked), conversation_key(api, asked, terminal)
+        request = Request(
+            thread_name(asked.session or UNNAMED + key, asked.subagent),
+            kind_of(agent_of(terminal, headers), asked.subagent, asked.role, asked.purpose),
+            time.time(),
+            terms_for(asked.model, self._rates.get(asked.model)),
+            choices=terminal.choices,
+            subscription=payer.billing == "subscription",
+            client=f"{name} {payer.account} {asked.model} {headers.get('user-agent')}",
+            refused=frozenset(self._refused[name] if draft.is_cached() else get_args(Feature)),
         )
-        plan = self._planner.plan(request)
-        return Change(
-            request, plan, draft, upstream, draft.apply(plan) if plan.features() else None
-        )
+        if has_text:
+            plan, only_cut = self._plan_text(request, draft, name, key)
+        else:
+            draft.outline(request)
+            plan, only_cut = self._planner.plan(request), None
+        if not plan.features():
+            changed = only_cut or terminal.choices.profile != "observe"
+            return Change(request, plan, name, only_cut, only_cut, {}) if changed else None
+        added = draft.apply(plan)
+        return Change(request, plan, name, draft.body(), only_cut, added)
+
+    def _plan_text(
+        self, request: Request, draft: Draft, name: str, key: str
+    ) -> tuple[Plan, bytes | None]:
+        """Also returns the body with its cuts in, if it has any."""
+        shortener, reader, whole = self._shortener, draft.reader, draft.asked.items
+        if (upstream := self._upstreams.get(name)) is None:
+            upstream = self._upstreams[name] = Upstream(shortener.tiny(name))
+        followed = shortener.follow(key, reader, whole)
+        shortener.rewrite(followed, reader, draft.messages)
+        draft.outline(request)
+        try:
+            cuts, moved = self._planner.shorten(request, followed.transcript, upstream, copy_name)
+            shortener.keep(followed, cuts, moved)
+        except Exception as error:  # Whatever it was, the earlier cuts must still be sent.
+            note_fault("making a cut, which was therefore not made", error)
+            shortener.forget(key)
+            followed, moved = shortener.follow(key, reader, whole), False
+        only_cut = draft.body() if shortener.rewrite(followed, reader, draft.messages) else None
+        return self._planner.plan(request, followed.transcript, upstream, moved), only_cut
 
     def _read_ledger(self) -> tuple[list[tuple[str, Memory]], list[tuple[str, Feature]]]:
         if not ledger_path().exists():

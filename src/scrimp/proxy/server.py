@@ -66,7 +66,7 @@ class Proxy:
         settings = self.settings
         self.outbound = Outbound()
         self.bridges = Bridges(self.outbound.session)
-        saver = Saver(lambda findings: self.recorder.add(findings))
+        saver = Saver(lambda findings: self.recorder.add(findings), settings.redact)
         self.recorder = Recorder(settings, [self._status_files, saver.learn_rates])
         self._recalling = asyncio.create_task(saver.recall())
         self.metering = Metering(self.recorder.add, settings.redact)
@@ -106,6 +106,7 @@ class Proxy:
         await self._runner.cleanup()
         self._tunnels.close()
         await self.outbound.session.close()
+        await asyncio.to_thread(self.relay.saver.close)
         await asyncio.to_thread(self.recorder.close)
         await asyncio.to_thread(self._status_files.close)
         await asyncio.to_thread(self.bridges.stop)

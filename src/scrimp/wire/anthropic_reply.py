@@ -5,7 +5,7 @@ from msgspec import Raw, Struct
 from msgspec.structs import asdict, replace
 
 from scrimp.core.jsonish import decode
-from scrimp.core.turn import Entry, Turn, Usage
+from scrimp.core.turn import Cleared, Count, Entry, Turn, Usage
 from scrimp.wire.anthropic_content import Block, Calls, add_entries
 from scrimp.wire.anthropic_usage import (
     ApiUsage,
@@ -19,7 +19,17 @@ from scrimp.wire.api import MAX_REPLY_TEXT, Meter
 from scrimp.wire.gemini_usage import UsageMetadata
 
 
+class _Edit(Struct, gc=False):
+    cleared_tool_uses: Count = 0
+    cleared_input_tokens: Count = 0
+
+
+class _Managed(Struct, gc=False):
+    applied_edits: list[_Edit] = []
+
+
 class _Message(Message, gc=False):
+    context_management: _Managed | None = None
     usageMetadata: UsageMetadata | None = None
 
 
@@ -113,6 +123,9 @@ class AnthropicMeter(Meter):
         known.stop_reason = part.stop_reason or known.stop_reason
         known.stop_details = part.stop_details or known.stop_details
         self._bridged = part.usageMetadata or self._bridged
+        for edit in part.context_management.applied_edits if part.context_management else ():
+            if edit.cleared_tool_uses:
+                self.cleared = Cleared(edit.cleared_tool_uses, edit.cleared_input_tokens)
         if part.usage:
             given = {name: value for name, value in asdict(part.usage).items() if value}
             known.usage = replace(known.usage or ApiUsage(), **given)

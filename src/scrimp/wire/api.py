@@ -5,7 +5,7 @@ from typing import Protocol
 
 from msgspec import Raw, Struct
 
-from scrimp.core.turn import Entry, Payer, Purpose, Quota, Turn, Usage
+from scrimp.core.turn import Cleared, Entry, Payer, Purpose, Quota, Turn, Usage
 from scrimp.wire.anthropic_content import Calls
 
 #: Looked up without regard to case.
@@ -47,6 +47,7 @@ class Meter:
         self.text = ""  # the first `MAX_REPLY_TEXT` characters, for a title
         self.started = False  # some output has arrived
         self.complete = False
+        self.cleared = Cleared()
         self.stop_reason = ""
         self.error = ""
         self.limits: dict[str, str] = {}  # quota that came as an event, in the form of its headers

@@ -72,7 +72,7 @@ CREATE TABLE observations (
     UNIQUE (key, source, thread)
 );
 CREATE INDEX observations_by_session ON observations (session, at);
-CREATE INDEX observations_by_time ON observations (at);
+CREATE INDEX observations_by_time ON observations (at, source);
 CREATE INDEX observations_live ON observations (at) WHERE source = 'proxy';
 CREATE INDEX observations_rough ON observations (session)
     WHERE source = 'import' AND evidence = 'estimated' AND counted;

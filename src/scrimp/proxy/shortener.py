@@ -1,0 +1,132 @@
+"""Puts earlier cuts back into a request, and stores new ones before they are sent."""
+
+import sqlite3
+from collections.abc import Sequence
+from functools import cached_property
+
+import msgspec
+from msgspec import Raw, Struct
+from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
+
+from scrimp.core.recent import Recent
+from scrimp.ledger.cuts import Cuts
+from scrimp.planner.clearing import Tiny
+from scrimp.planner.cuts import Cut
+from scrimp.planner.transcript import Boundary, Result, Transcript, set_text
+from scrimp.shrink.redaction import Redactor
+from scrimp.system.faults import note_fault
+from scrimp.wire.items import Item, Items
+
+#: Each holds a conversation's tool results in memory. One that was dropped is read again.
+FOLLOWED = 16
+
+
+class Followed(Struct, gc=False):
+    transcript: Transcript
+    hashes: list[int] = []  # of each message's bytes, which change when a marker moves
+    meanings: list[int] = []  # of its calls and results, which do not
+    rewritten: dict[int, Raw] = {}
+    secrets: dict[Result, bytes] = {}  # of the results that may still be cut
+
+
+class Shortener:
+    """For one thread at a time."""
+
+    def __init__(self, patterns: list[str]) -> None:
+        self.cuts, self._patterns = Cuts(), patterns
+        self._followed: Recent[str, Followed] = Recent(FOLLOWED)
+
+    def follow(self, key: str, reader: Items, messages: Sequence[Raw]) -> Followed:
+        """The conversation as the model has been sent it."""
+        hashes = [xxh3_64_intdigest(memoryview(message)) for message in messages]
+        followed = self._followed.pop(key, None)  # It is put back only if nothing goes wrong.
+        if followed is None or not _extends(followed, hashes, reader, messages):
+            followed = Followed(Transcript())
+        stored = self.cuts.exists()
+        for message in messages[len(followed.meanings) :]:
+            item = reader.read(message)
+            followed.meanings.append(_meaning(item))
+            if item.from_model:
+                followed.secrets.clear()
+            for result in followed.transcript.add(item):
+                followed.secrets[result] = secret = f"{result.id}\0{result.text}".encode()
+                if stored and (text := self.cuts.get(secret)) is not None:
+                    set_text(result, text.decode())
+                if stored and (boundary := self.cuts.get(_boundary_secret(result))):
+                    result.boundary = msgspec.json.decode(boundary, type=Boundary)
+        followed.hashes = hashes
+        self._followed[key] = followed
+        return followed
+
+    def keep(self, followed: Followed, cuts: list[Cut], moved: bool) -> None:
+        """Store what the planner has just done to the transcript. If this raises, `forget` it."""
+        values = {followed.secrets[cut.result]: cut.result.text.encode() for cut in cuts}
+        if moved:
+            latest = followed.transcript.results[-1]
+            values[_boundary_secret(latest)] = msgspec.json.encode(latest.boundary)
+        for cut in cuts:
+            followed.rewritten.pop(cut.result.place, None)
+            if cut.copy:
+                self._save_copy(cut)
+        if values:
+            self.cuts.put(values)
+
+    def forget(self, key: str) -> None:
+        self._followed.pop(key, None)
+
+    @staticmethod
+    def rewrite(followed: Followed, reader: Items, messages: list[Raw]) -> bool:
+        """Returns whether any message has a cut."""
+        texts: dict[int, dict[str, str]] = {}
+        for result in followed.transcript.results:
+            if result.cut:
+                texts.setdefault(result.place, {})[result.id] = result.text
+        for place, cut in texts.items():
+            if place not in followed.rewritten:
+                followed.rewritten[place] = reader.rewrite(messages[place], cut)
+            messages[place] = followed.rewritten[place]
+        return bool(texts)
+
+    def tiny(self, upstream: str) -> Tiny:
+        known = self.cuts.get(f"tiny\0{upstream}".encode()) if self.cuts.exists() else None
+        return msgspec.json.decode(known, type=Tiny) if known else Tiny()
+
+    def keep_tiny(self, upstream: str, tiny: Tiny) -> None:
+        try:
+            self.cuts.put({f"tiny\0{upstream}".encode(): msgspec.json.encode(tiny)})
+        except (sqlite3.Error, OSError) as error:
+            note_fault("storing what an upstream clears", error)
+
+    @cached_property
+    def _redactor(self) -> Redactor:
+        return Redactor(self._patterns)
+
+    def _save_copy(self, cut: Cut) -> None:
+        from scrimp.system.receipts import save_receipt
+
+        text = self._redactor.data(cut.whole.encode())
+        save_receipt(cut.copy, text, "proxy", cut.transforms)
+
+
+def copy_name(result: Result) -> str:
+    return xxh3_64_hexdigest(f"{result.id}\0{result.text}".encode())[:10]
+
+
+def _boundary_secret(result: Result) -> bytes:
+    return f"boundary\0{result.id}\0{result.whole_size}".encode()
+
+
+def _meaning(item: Item) -> int:
+    results = [(result.id, result.text) for result in item.results]
+    return hash((item.from_model, *[call.id for call in item.calls], *results))
+
+
+def _extends(followed: Followed, hashes: list[int], reader: Items, messages: Sequence[Raw]) -> bool:
+    if len(hashes) < len(followed.hashes):
+        return False
+    for place, (old, new) in enumerate(zip(followed.hashes, hashes, strict=False)):
+        if old != new:
+            if _meaning(reader.read(messages[place])) != followed.meanings[place]:
+                return False
+            followed.rewritten.pop(place, None)
+    return True

@@ -1,0 +1,50 @@
+"""The tool calls and results of one message, whichever API it belongs to."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+import msgspec
+from msgspec import Raw, Struct
+from xxhash import xxh3_64_intdigest
+
+from scrimp.core.jsonish import BAD_DATA
+from scrimp.core.subjects import subject
+
+_ARGUMENTS = msgspec.json.Decoder(dict[str, Any])
+
+
+class Call(Struct, eq=False, gc=False):
+    id: str
+    tool: str
+    subject: str = ""
+    arguments: int = 0  # a hash
+    texts: Sequence[str] = ()  # the arguments that span lines, such as a file being written
+
+
+class Returned(Struct, gc=False):
+    id: str  # of its call, and unique to it
+    text: str  # its longest text, which is the one that may be cut
+    other_size: int = 0  # of any other texts and media
+    error: bool = False
+
+
+class Item(Struct, gc=False):
+    from_model: bool
+    calls: Sequence[Call] = ()
+    results: Sequence[Returned] = ()
+
+
+class Items(Protocol):
+    def read(self, item: Raw) -> Item: ...
+
+    def rewrite(self, item: Raw, texts: Mapping[str, str]) -> Raw:
+        """The item with new text for the results that have these ids, and nothing else changed."""
+
+
+def call_of(id: str, tool: str, arguments: bytes) -> Call:
+    try:
+        values = list(_ARGUMENTS.decode(arguments).values())
+    except BAD_DATA:
+        values = []
+    texts = [value for value in values if isinstance(value, str) and "\n" in value]
+    return Call(id, tool, subject(arguments), xxh3_64_intdigest(arguments), texts)
