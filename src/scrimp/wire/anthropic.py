@@ -89,7 +89,7 @@ class Anthropic:
             (request.thread and request.thread.previous_message_id) or "",
             session,
             subagent,
-            headers.get("x-claude-code-agent-type", "") if subagent else role,
+            _subagent_type(headers) if subagent else role,
             purpose=purpose,
             titling=any(_ASKS_FOR_TITLE.search(memoryview(part)) for part in format_and_system),
             account=identity.account_uuid,
@@ -149,6 +149,12 @@ class Anthropic:
     def error(self, status: int, message: str) -> bytes:
         error = {"type": _ERRORS.get(status, "api_error"), "message": message}
         return msgspec.json.encode({"type": "error", "error": error})
+
+
+def _subagent_type(headers: Headers) -> str:
+    """Claude Code does not tell the provider the names of the user's own types."""
+    stated = headers.get("x-claude-code-agent-type", "")
+    return "" if stated == "custom" else stated
 
 
 def _identity(user_id: str) -> _Identity:
