@@ -1,5 +1,6 @@
 """`scrimp layers`"""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -28,14 +29,26 @@ _ROWS_SHOWN, _CHILDREN_SHOWN = 5, 3
     "-n", "--rows", type=click.IntRange(1), metavar="N", help="Show N rows in every list."
 )
 @options.as_json
-def command(layer: str | None, rows: int | None, as_json: bool, **scope: Any) -> None:
+@options.html
+def command(
+    layer: str | None, rows: int | None, as_json: bool, html: Path | None, **scope: Any
+) -> None:
     """Shows where the money went. Whatever enters the context is paid for when it is written,
     and again on every later request.
 
     It shows the latest conversation, in this project if there is one. SESSION is the start of an
     id, and FILE is a transcript anywhere. A date, project or source sums all that match.
     """
+    if html and (layer or rows or as_json):
+        raise click.UsageError("--html saves every layer, and takes no --layer, --rows or --json")
     with open_selection(**scope) as (history, selection):
+        if html:
+            from scrimp.cli.dashboard import scope_of
+            from scrimp.web.export import export_layers
+
+            export_layers(scope_of(history, scope["since"], scope["until"]), selection, html)
+            click.echo(html.resolve().as_uri())
+            return
         if rows or layer or as_json:
             view = layers_view(selection, rows or (None if layer else ROWS))
         else:

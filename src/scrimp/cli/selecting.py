@@ -10,12 +10,9 @@ from typing import Any, TypeVar
 import click
 
 from scrimp.cli import notes, options
-from scrimp.cli.history import History, open_history, usable_cores
-from scrimp.config.settings import load_settings
+from scrimp.cli.history import History, open_history, open_scratch, usable_cores
 from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import plural, printable
-from scrimp.ledger.database import open_ledger
-from scrimp.reports.calendar import Calendar, find_zone
 from scrimp.reports.layers.selection import (
     Selection,
     find_conversation,
@@ -33,7 +30,7 @@ def selecting(command: F) -> F:
     """Adds the argument and the options that `open_selection` takes."""
     target = click.argument("target", required=False, metavar="[SESSION|FILE]")
     scope = options.since, options.until, options.timezone, options.project, options.source
-    for decorate in reversed((target, *scope, options.demo, options.offline)):
+    for decorate in reversed((target, *scope, options.account, options.demo, options.offline)):
         command = decorate(command)
     return command
 
@@ -96,14 +93,8 @@ def _file(target: str) -> Path | None:
 @contextmanager
 def _open_file(path: Path, timezone: str | None) -> Iterator[History]:
     """It may be someone else's, so it stays out of the user's ledger."""
-    import tempfile
-    import time
-
     from scrimp.logs.transcripts import index_transcript
 
-    settings = load_settings()
-    calendar = Calendar(find_zone(timezone or settings.timezone))
-    with tempfile.TemporaryDirectory() as folder, open_ledger(Path(folder, "ledger.db")) as db:
-        sessions = index_transcript(db, settings, path)
-        now = int(time.time() * 1000)
-        yield History(db, calendar, now, {"session": sessions}, False, [], settings)
+    with open_scratch(timezone) as history:
+        history.only["session"] = index_transcript(history.db, history.settings, path)
+        yield history

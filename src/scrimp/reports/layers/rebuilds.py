@@ -24,9 +24,10 @@ def cause_of(step: Step, last: Step, lifetime: int, compacted: bool, changed: bo
         return "compaction"
     if (step.model, step.tier) != (last.model, last.tier):
         return "model_switch"
-    # Only a provider that charges for cache writes reports them.
-    unmarked = step.usage.input == step.usage.prompt and last.usage.input == last.usage.prompt
-    if unmarked and step.rates.cache_write != step.rates.input:
+    # Only a provider that charges for cache writes reports them, and not every log keeps them.
+    charged = (step.rates.cache_write or 0) > (step.rates.input or 0)
+    reported = last.usage.cache_write or not last.usage.cache_read
+    if charged and reported and step.usage.input == step.usage.prompt:
         return "not_cached"
     if step.at - last.at > lifetime:
         return "idle"

@@ -1,8 +1,17 @@
 """Finds the type of each subagent, which not every source states."""
 
+from typing import NamedTuple
+
 from scrimp.core.tools import tool_family
 from scrimp.ledger.steps import Chain
 from scrimp.reports.layers.records import DEFAULT_TYPE
+
+
+class _Launch(NamedTuple):
+    at: int
+    by: str
+    size: int
+    type: str
 
 
 def types_of(chains: list[Chain]) -> dict[str, str]:
@@ -15,7 +24,7 @@ def types_of(chains: list[Chain]) -> dict[str, str]:
     if all(types.values()):
         return types
     launches = [
-        (step.at, size, subject or DEFAULT_TYPE)
+        _Launch(step.at, chain.subagent, size, subject or DEFAULT_TYPE)
         for chain in chains
         for step in chain.steps
         for kind, size, tool, subject in step.entries
@@ -24,8 +33,12 @@ def types_of(chains: list[Chain]) -> dict[str, str]:
     for run in sorted(runs, key=lambda run: run.steps[0].at):
         first = run.steps[0]
         brief = sum([entry[1] for entry in first.entries if entry[0] == "user"])
-        open_ = [each for each in launches if each[0] <= first.at and run.role in ("", each[2])]
-        if launch := min(open_, key=lambda each: (-each[0], abs(each[1] - brief)), default=None):
+        possible = [
+            each
+            for each in launches
+            if each.at <= first.at and each.by != run.subagent and run.role in ("", each.type)
+        ]
+        if launch := max(possible, key=lambda e: (e.at, -abs(e.size - brief)), default=None):
             launches.remove(launch)
-        types[run.subagent] = launch[2] if launch else run.role or DEFAULT_TYPE
+        types[run.subagent] = launch.type if launch else run.role or DEFAULT_TYPE
     return types

@@ -60,7 +60,7 @@ def _within(above: tuple[str, ...]) -> tuple[str, ...]:
 
 def _title(name: str, above: tuple[str, ...]) -> str:
     if not (within := _within(above)):
-        return TITLES[name]
+        return "Its brief" if above and name == "user" else TITLES[name]
     return CAUSES[name] if within == ("cache_rebuilds",) else name or "(other)"
 
 

@@ -1,0 +1,152 @@
+"""`scrimp layers`, as a user runs it."""
+
+import json
+import re
+
+import pytest
+
+from scrimp.ledger.database import open_ledger
+from scrimp.reports.layers import analysis
+from scrimp.reports.layers.selection import select
+from support.claude_logs import reply, transcript, user
+from support.layers import layers, node
+
+
+def conversation(session, start=0, tool="Read", arguments=None, cwd="/srv/shop", **fields):
+    """A call, its result of 20,000 tokens, and one more request that carries it."""
+    use = {"type": "tool_use", "id": "t1", "name": tool}
+    use["input"] = arguments or {"file_path": f"{cwd}/cart.py"}
+    result = [{"type": "tool_result", "tool_use_id": "t1", "content": "x" * 55_000}]
+
+    def request(n, write, read, **more):
+        usage = {"cache_creation_input_tokens": write, "cache_read_input_tokens": read}
+        return reply(start + n, fresh=0, usage=usage, **more)
+
+    records = [
+        user(start),
+        request(1, 9000, 0, message={"content": [use]}),
+        user(start + 1, result),
+        request(2, 20_010, 9000),
+        user(start + 2),
+        request(3, 30, 29_010),
+    ]
+    return [record | {"sessionId": session, "cwd": cwd, **fields} for record in records]
+
+
+def sessions(view):
+    return {each["session"] for each in view["conversations"]}
+
+
+def test_it_shows_the_latest_conversation_of_the_project_that_it_is_run_in(home):
+    shop = home.path / "shop"
+    (shop / "src").mkdir(parents=True)
+    transcript(home, conversation("older", 0, cwd=str(shop)), "older")
+    transcript(home, conversation("newer", 10, cwd=str(shop)), "newer")
+    transcript(home, conversation("in-home", 20, cwd=str(home.path)), "in-home")
+    transcript(home, conversation("newest", 30), "newest")
+    (elsewhere := home.path / "elsewhere").mkdir()
+
+    assert sessions(layers(home, cwd=shop / "src")) == {"newer"}
+    assert sessions(layers(home, cwd=elsewhere)) == {"newest"}
+    assert sessions(layers(home, "OLD")) == {"older"}
+    assert sessions(layers(home, "--project", str(shop))) == {"older", "newer"}
+    assert layers(home, "--since", "2026-10-01")["totals"] == home.report()["totals"]
+    assert layers(home, "--since", "2026-10-02")["layers"] == []
+
+
+@pytest.mark.parametrize(
+    ("target", "said"),
+    [
+        ("new", "2 conversations start with 'new': newer, newest."),
+        ("none", "No conversation or file is named 'none'."),
+        ("gone.jsonl", "'gone.jsonl' does not exist."),
+        ("./.claude", "'./.claude' is not a file."),
+        ("notes.txt", "holds no request in any format"),
+    ],
+)
+def test_a_wrong_name_gets_one_line(home, target, said):
+    transcript(home, conversation("newer"), "newer")
+    transcript(home, conversation("newest", 10), "newest")
+    home.write("notes.txt", "hello\n")
+    done = home.scrimp("layers", target, check=False)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert said in done.stderr
+
+
+def test_a_transcript_anywhere_is_read_with_its_subagents_and_stays_out_of_the_ledger(home):
+    def subagent(name, start, **more):
+        return conversation("sent", start, isSidechain=True, agentId=name, **more)
+
+    launch = {"tool": "Agent", "arguments": {"subagent_type": "scout"}}
+    file = home.write("inbox/from a friend.jsonl", conversation("sent", **launch))
+    nests = {"tool": "Agent", "arguments": {"subagent_type": "digger"}}
+    home.write("inbox/sent/subagents/agent-a1.jsonl", subagent("a1", 10, **nests))
+    home.write("inbox/agent-a2.jsonl", subagent("a2", 20))
+    home.write("inbox/other.jsonl", conversation("other", 30))
+
+    view = layers(home, file)
+    assert (sessions(view), view["totals"]["requests"]) == ({"sent"}, 9)
+    assert {run["subagent"]: run["type"] for run in view["runs"]} == {"a1": "scout", "a2": "digger"}
+    assert node(view, "subagents", "scout", "returned")["added_tokens"] == 20_010
+    assert node(view, "subagents", "scout", "own work", "subagents", "digger")["calls"] == 1
+    assert home.report()["totals"]["requests"] == 0
+
+
+def test_an_older_subagent_is_read_from_the_temporary_folder_and_kept(home):
+    transcript(home, conversation("s1", tool="Task", arguments={"subagent_type": "Explore"}))
+    tasks = "temp/claude-501/-srv-shop/s1/tasks"
+    own = conversation("s1", 10, isSidechain=True, agentId="a7")
+    output = home.write(f"{tasks}/a7.output", own)
+    home.write(f"{tasks}/b1.output", "the output of a background command\n")
+
+    done = home.scrimp("layers", "--json", env={"TMPDIR": str(home.path / "temp")})
+    output.unlink()
+    assert (done.stderr, json.loads(done.stdout)) == ("", layers(home))
+    assert [(run["type"], run["requests"]) for run in layers(home)["runs"]] == [("Explore", 3)]
+
+
+@pytest.mark.parametrize("width", [50, 80, 140])
+def test_the_screen_fits_and_its_cents_add_up(home, width):
+    args = "layers", "--demo", "--since", "2020-01-01"
+    shown = home.scrimp(*args, env={"COLUMNS": str(width)}).stdout
+    table = next(block for block in shown.split("\n\n") if block.startswith("Layer"))
+    rows = re.findall(r"^\S.* \$([\d,]+)\.(\d\d)", table, re.M)
+    *parts, total = [int(whole.replace(",", "") + cents) for whole, cents in rows]
+    assert (sum(parts), len(parts) > 10) == (total, True)
+    assert max(map(len, shown.partition("\n\n")[2].splitlines())) <= width
+
+
+def test_one_layer_is_shown_in_full_and_names_stay_text(home):
+    for n in range(30):
+        arguments = {"file_path": f"/srv/shop/\x1b[2Jfile{n}.py"}
+        transcript(home, conversation(f"s{n}", 10 * n, arguments=arguments), f"s{n}")
+    assert "27 others" in home.scrimp("layers", "-p", "shop").stdout
+    shown = home.scrimp("layers", "-p", "shop", "--layer", "files").stdout
+    assert (len(re.findall(r"^  \\x1b\[2Jfile\d+\.py", shown, re.M)), "\x1b" in shown) == (
+        30,
+        False,
+    )
+
+
+def test_an_unpriced_model_has_tokens_and_no_dollars(home):
+    records = conversation("s1")
+    for record in records[1::2]:
+        record["message"]["model"] = "nameless"
+    transcript(home, records)
+    view = layers(home)
+    assert (view["totals"]["cost_usd"], view["totals"]["unpriced_requests"]) == (None, 3)
+    assert node(view, "files")["carried_tokens"] == 20_010
+    for command in ("layers", "cache"):
+        shown = home.scrimp(command).stdout
+        assert ("$" in shown, "no known price" in shown) == (False, True)
+
+
+def test_workers_and_kept_analyses_give_what_one_process_does(home, monkeypatch):
+    for n in range(50):
+        transcript(home, conversation(f"s{n}", 10 * n), f"s{n}")
+    home.index()
+    monkeypatch.setattr(analysis, "POOL_FROM_REQUESTS", 0)
+    with open_ledger() as db:
+        pooled, kept = select(db, workers=2), select(db)
+        assert db.execute("DELETE FROM analyses").rowcount == 50
+        assert repr(pooled) == repr(kept) == repr(select(db))
