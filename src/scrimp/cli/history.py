@@ -87,17 +87,22 @@ def open_history(
 
 
 @contextmanager
-def open_store(agent: Agent) -> Iterator[History]:
-    """One store, in a ledger that lasts only as long as the block."""
+def open_scratch(timezone: str | None = None) -> Iterator[History]:
+    """An empty ledger that lasts only as long as the block."""
     from tempfile import TemporaryDirectory
 
-    settings = replace(load_settings(), log_folders={})
-    with (
-        TemporaryDirectory(prefix="scrimp-") as folder,
-        open_ledger(Path(folder, "store.db")) as db,
-    ):
-        calendar, folders = Calendar(find_zone(settings.timezone)), _index(db, settings, [agent])
-        yield History(db, calendar, int(time.time() * 1000), {}, False, folders, settings)
+    settings = load_settings()
+    calendar = Calendar(find_zone(timezone or settings.timezone))
+    with TemporaryDirectory() as folder, open_ledger(Path(folder, "ledger.db")) as db:
+        yield History(db, calendar, int(time.time() * 1000), {}, False, [], settings)
+
+
+@contextmanager
+def open_store(agent: Agent) -> Iterator[History]:
+    """One agent's store, kept out of the user's ledger."""
+    with open_scratch() as history:
+        history.folders = _index(history.db, replace(history.settings, log_folders={}), [agent])
+        yield history
 
 
 def usable_cores() -> int:

@@ -6,12 +6,13 @@ from itertools import zip_longest
 import click
 
 from scrimp.cli import notes, options
-from scrimp.cli.history import History, open_history
+from scrimp.cli.history import History, open_history, usable_cores
 from scrimp.cli.output import print_json, print_lines, screen_height, screen_width
 from scrimp.cli.overview_quota import quota_lines
 from scrimp.cli.table import fit, text_width
 from scrimp.core.formats import money, plural, printable, short_count
 from scrimp.ledger.queries import values_of
+from scrimp.reports.advice import DAYS, Advice, advice, advice_record
 from scrimp.reports.names import UNKNOWN, project_names
 from scrimp.reports.overview import TREND_DAYS, Overview, overview
 from scrimp.reports.quota import Subscription, quota_record, quotas
@@ -23,7 +24,7 @@ _ADVICE_SHOWN = 3
 #: A gap, a title, two lines for each piece of advice, and the shell's prompt.
 _LINES_AFTER = 3 + 2 * _ADVICE_SHOWN
 #: Lines of chart, rows of each ranking and windows with their shares. The first that fits is used.
-_LAYOUTS = ((4, 5, 2), (3, 4, 2), (2, 3, 2), (2, 3, 1), (1, 3, 1), (0, 3, 1), (0, 2, 1), (0, 0, 1))
+_LAYOUTS = ((4, 5, 2), (3, 4, 2), (2, 3, 2), (1, 3, 2), (0, 3, 1), (0, 2, 1), (0, 0, 1), (0, 0, 0))
 _MAX_WIDTH = 110
 _SIDE_BY_SIDE_FROM = 72
 _GUTTER = 6
@@ -51,8 +52,8 @@ def command(
         subscriptions = quotas(history.db, history.now, history.only)
         if as_json:
             windows = list(map(quota_record, subscriptions))
-            more = {"quotas": windows, "advice": _advice_records(history), "demo": demo}
-            print_json(_record(found) | more)
+            changes = list(map(advice_record, _advice(history)))
+            print_json(_record(found) | {"quotas": windows, "advice": changes, "demo": demo})
         elif not found.models:
             print_lines(history.why_empty())
         else:
@@ -61,17 +62,13 @@ def command(
                 print_lines(lines)
 
 
-def _advice_records(history: History) -> list[Record]:
-    from scrimp.reports.advice import advice, advice_record
-
-    return list(map(advice_record, advice(history.db, history.calendar, history.now, history.only)))
+def _advice(history: History) -> list[Advice]:
+    return advice(history.db, history.calendar, history.now, history.only, usable_cores())
 
 
 def _advice_lines(history: History) -> list[str]:
     """This may have a month of conversations to analyse, so the rest is printed first."""
-    from scrimp.reports.advice import DAYS, advice
-
-    best = advice(history.db, history.calendar, history.now, history.only)[:_ADVICE_SHOWN]
+    best = _advice(history)[:_ADVICE_SHOWN]
     if not best:
         return []
     lines = [

@@ -13,6 +13,8 @@ NO_PROJECT = "(no project)"
 NO_SESSION = "(none)"
 UNKNOWN = "(unknown)"
 
+_IS_ID = re.compile(r"~|[0-9a-f]{8}", re.I).match
+
 
 def project_names(projects: Iterable[str]) -> dict[str, str]:
     """Each folder's base name, with as many of its parents as make it unique."""
@@ -60,10 +62,10 @@ def find_account(accounts: Collection[str], text: str) -> str:
 
 
 def session_names(sessions: list[str]) -> list[str]:
-    """Cut where a UUID's groups end, unless two would then be alike."""
+    """Cut where a UUID's groups end, unless two would then be alike. Words are left whole."""
     count = len(set(sessions))
     length = next((n for n in (8, 13, 18) if len({s[:n] for s in sessions}) == count), None)
-    return [session[:length] or NO_SESSION for session in sessions]
+    return [(s[:length] if _IS_ID(s) else s) or NO_SESSION for s in sessions]
 
 
 def _parts(path: str) -> list[str]:

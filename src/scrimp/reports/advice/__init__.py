@@ -18,7 +18,9 @@ LEAST_SAVING = PICO_PER_USD // 20
 _COUNTED = {"provider-reported", "agent-reported"}  # Only these tell how the cache was used.
 
 
-def advice(db: Ledger, calendar: Calendar, now: int, only: Filter | None = None) -> list[Advice]:
+def advice(
+    db: Ledger, calendar: Calendar, now: int, only: Filter | None = None, workers: int = 1
+) -> list[Advice]:
     """The largest saving first. No two claim the same dollar, so they can be added up."""
     today, only = calendar.day(now), only or {}
     span = calendar.span(today - timedelta(DAYS - 1), today)
@@ -27,7 +29,8 @@ def advice(db: Ledger, calendar: Calendar, now: int, only: Filter | None = None)
     agents = sorted({agent for agent, _ in chosen})
     if only.keys() - {"agent"}:
         groups = queries.spend(db, ("agent", "session"), [span], {"agent": agents})
-    everything = conversations(db, [(group.key[0], group.key[1]) for group in groups], span)
+    sessions = [(group.key[0], group.key[1]) for group in groups]
+    everything = conversations(db, sessions, span, workers=workers)
     everything.sort(key=lambda conversation: conversation.last_at)
     found: list[Advice] = []
     for agent in agents:
