@@ -17,7 +17,7 @@ MIN_BATCH_TOKENS = 6000
 #: The share of cleared text that is paid for again, as its outline or as a repeated call.
 _COMES_BACK = 0.12
 #: How many more requests a thread is expected to make, unless it is already five times as long.
-_HORIZON = {"interactive": 25, "unknown": 20, "headless": 15, "subagent": 10, "side": 0}
+_HORIZON = {"interactive": 32, "unknown": 20, "headless": 15, "subagent": 10, "side": 0}
 
 
 class Tiny(Struct, frozen=True):
@@ -63,6 +63,15 @@ def first_kept(results: list[Result]) -> int:
     return max(0, index + 1 - boundary.span)
 
 
+def is_repeat(transcript: Transcript, result: Result) -> bool:
+    """Whether it is the same as an earlier result, which had been cut or cleared."""
+    if (index := transcript.earlier_call(result)) is None:
+        return False
+    other = transcript.results[index]
+    cleared = index < first_kept(transcript.results) and is_clearable(other)
+    return other.digest == result.digest and (cleared or other.size < other.whole_size)
+
+
 def holding(transcript: Transcript, tiny: Tiny) -> Clearing | None:
     """The edit that leaves the latest boundary where it is."""
     results = transcript.results
@@ -104,7 +113,8 @@ def next_boundary(
     while new > old and (keep < KEPT or results[new - 1].place >= transcript.fresh_from):
         new -= 1
         keep += is_clearable(results[new]) and results[new].size >= tiny.surely_counted
-    if new <= old or results[-1].boundary:
+    # A model that has just asked for something again is at work on what is old.
+    if new <= old or results[-1].boundary or any(is_repeat(transcript, r) for r in transcript.fresh()):
         return None
 
     per_byte = terms.tokens_per_byte
@@ -119,8 +129,10 @@ def next_boundary(
         # It is all being written anyway. With a long lifetime, a boundary is what makes it last.
         worth = freed >= MIN_BATCH_TOKENS / 2 or (long and not tail_long and memory.requests > 0)
     else:
-        rewrite = (settling - freed) * terms.write_rate(long) + tail * terms.write_rate(tail_long)
+        rewrite = (settling - freed) * terms.write_rate(long or tail_long)
+        rewrite += tail * terms.write_rate(tail_long)
         horizon = max(_HORIZON[request.kind], memory.requests / 5)
         repaid = freed * terms.read * horizon > rewrite - (settling + tail) * terms.read
-        worth = repaid and freed >= MIN_BATCH_TOKENS
+        # Only a fresh result can carry the outline, so it is worth waiting for one.
+        worth = repaid and freed >= MIN_BATCH_TOKENS and bool(transcript.fresh())
     return Boundary(keep, len(results) - new) if worth else None

@@ -14,7 +14,7 @@ from scrimp.wire.items import Call
 MAX_RESULT_BYTES = 2_000_000
 MARK = "[scrimp:"
 _MIN_SAVED_BYTES = 120
-_OUTLINE_SHARE = 0.08
+_OUTLINE_SHARE = 0.16
 _OUTLINE_NOTE = (
     f"\n\n{MARK} this is not part of the output. Older tool results were cleared to save context;"
     " read a file again before you edit it. They mentioned: "
@@ -58,8 +58,7 @@ def _shortened(transcript: Transcript, cut: Cut, copy_name: CopyName) -> str:
     shell = tool_family(call.tool) == "shell"
     if not (shell or is_repeatable(call.tool)) or not 200 < len(text) < MAX_RESULT_BYTES:
         return text
-    position = transcript.results.index(result)
-    if _asked_again(transcript, position) or MARK in text:
+    if _asked_again(transcript, result) or MARK in text:
         return text
     copy = copy_name(result) if shell else ""
     whole = f"`scrimp receipts {copy}` prints" if copy else "repeat the call for"
@@ -68,7 +67,7 @@ def _shortened(transcript: Transcript, cut: Cut, copy_name: CopyName) -> str:
     if not reads_files(call.tool, call.subject):
         text, transforms = _filtered(call, text, f"{whole} all of it")
     if not transforms and not result.error:
-        transcript.index(position)
+        transcript.index(transcript.results.index(result))
         gone = set(filter(is_clearable, transcript.results[: _last_boundary(transcript) + 1]))
         marks: list[str] = []
 
@@ -104,7 +103,8 @@ def _cleared_outline(transcript: Transcript) -> str:
         return ""
     start, end = first_kept(results[:latest]), first_kept(results)
     going = [result.text for result in results[start:end] if is_clearable(result)]
-    known = {name for result in results[end:] for name in names(result.text)}
+    transcript.index(0)
+    known = transcript.written | {name for result in results[end:] for name in names(result.text)}
     listed = outline(going, known, round(sum(map(len, going)) * _OUTLINE_SHARE))
     return f"{_OUTLINE_NOTE}{listed}]" if listed else ""
 
@@ -115,17 +115,13 @@ def _last_boundary(transcript: Transcript) -> int:
     return found[-1][0] if found else -1
 
 
-def _asked_again(transcript: Transcript, position: int) -> bool:
+def _asked_again(transcript: Transcript, result: Result) -> bool:
     """A call that repeats one whose result was cut is asking for the whole text."""
-    results = transcript.results
-    result, call = results[position], results[position].call
-    for index in reversed(range(position)):
-        other = results[index]
-        if (other.call.arguments, other.call.tool) == (call.arguments, call.tool):
-            cut, same = other.size < other.whole_size, other.digest == result.digest
-            result.again = same and (cut or index < first_kept(results))
-            return cut and (same or is_repeatable(call.tool))
-    return False
+    if (index := transcript.earlier_call(result)) is None:
+        return False
+    other = transcript.results[index]
+    same = other.digest == result.digest or is_repeatable(result.call.tool)
+    return same and other.size < other.whole_size
 
 
 def _filtered(call: Call, text: str, how: str) -> tuple[str, list[str]]:

@@ -1,6 +1,8 @@
 """The planner: `shorten` and `plan` before a request is sent, and `observe` once it is answered."""
 
+from collections import Counter
 from collections.abc import Iterable
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -8,12 +10,13 @@ from msgspec.structs import replace
 from scrimp.core.recent import Recent
 from scrimp.core.turn import Cleared, Lever, Saving, Usage
 from scrimp.planner.baseline import baseline
-from scrimp.planner.clearing import Tiny, holding, next_boundary, settle_keep
+from scrimp.planner.clearing import Tiny, holding, is_repeat, next_boundary, settle_keep
 from scrimp.planner.cuts import CopyName, Cut, cut_fresh
 from scrimp.planner.lifetime import REMEMBERED, is_cold, tally, wants_long
 from scrimp.planner.markers import MAX_MARKERS, Prefixes, fit, marks_its_end, out_of_reach
 from scrimp.planner.records import PREAMBLE, Memory, Plan, Request
 from scrimp.planner.transcript import Transcript
+from scrimp.planner.warming import DAY_S, MAX_PER_DAY, Warming, long_is_cheaper, warming
 
 THREADS = 2000
 _STRIKES = 3.5  # unplanned rebuilds, each fading over about twenty requests, that end clearing
@@ -35,6 +38,7 @@ class Planner:
         self._threads: Recent[str, Memory] = Recent(THREADS)
         self._preambles: Recent[int, float] = Recent(THREADS)
         self._prefixes = Prefixes()
+        self.refreshes = Counter[int]()  # by day since the epoch
 
     def recall(self, threads: Iterable[tuple[str, Memory]]) -> None:
         """Add threads from before this planner began, the latest first."""
@@ -115,7 +119,11 @@ class Planner:
             if plan.repeats:  # Without our cut, the model would not have had to ask again.
                 unchanged = Usage(output=usage.output)
             lever: Lever = "lifetime" if marks_its_end(request) else "markers"
-            saving = Saving(request.choices.profile, lever, unchanged, removed, cleared.tokens)
+            idle_s = request.at - memory.asked_at
+            if memory.at > memory.asked_at and idle_s > terms.lifetime_s(memory.long):
+                lever = "keep_warm"
+            profile = request.choices.profile
+            saving = Saving(profile, lever, unchanged, removed, cleared.tokens, plan.cuts)
 
         # A write on top of a short-lived entry is short-lived, whatever it was asked to be.
         on_short = memory.requests and not memory.long and usage.cache_read > 0.9 * memory.prompt
@@ -128,6 +136,24 @@ class Planner:
         if request.kind != "side":
             self._threads[request.thread] = memory
         return saving
+
+    def warming(self, request: Request, plan: Plan) -> Warming:
+        """For the pause after a request that `observe` has seen."""
+        if not request.warms:
+            return Warming()
+        memory = self.memory(request)
+        return warming(request, plan, memory, self._earlier(memory))
+
+    def take_refresh(self, at: float) -> bool:
+        """Whether the day's cap allows one more, which is then counted."""
+        self.refreshes[int(at // DAY_S)] += 1
+        return self.refreshes[int(at // DAY_S)] <= MAX_PER_DAY
+
+    def refreshed(self, request: Request, at: float) -> Saving:
+        """The cache that `request` left was read again. Without us, nothing had been sent."""
+        memory = self.memory(request)
+        memory.at, memory.touched = max(memory.at, at), True
+        return Saving(request.choices.profile, "keep_warm", Usage())
 
     def _markers(self, request: Request, anchors: list[int], zoned: bool, moved: bool) -> Plan:
         """When `zoned`, what follows the boundary is short-lived, as clearing will rewrite it."""
@@ -160,12 +186,23 @@ class Planner:
         memory = self.memory(request)
         if not is_cold(memory, request.at, request.terms):
             return memory.long
+        earlier = self._earlier(memory)
+        if request.warms and len(earlier) > 1:
+            return long_is_cheaper(memory, earlier, request.terms)
+        return wants_long(memory, earlier, request.at, request.terms)
+
+    def _earlier(self, memory: Memory) -> list[Memory]:
         threads = list(self._threads.values())
         earlier = [other for other in threads if other.kind == memory.kind and other is not memory]
-        return wants_long(memory, earlier[-REMEMBERED:], request.at, request.terms)
+        return earlier[-REMEMBERED:]
 
 
-def _text_changes(transcript: Transcript | None) -> dict[str, int]:
+def _text_changes(transcript: Transcript | None) -> dict[str, Any]:
     if transcript is None:
         return {}
-    return {"removed": transcript.removed(), "repeats": sum(r.again for r in transcript.fresh())}
+    fresh = transcript.fresh()
+    return {
+        "removed": transcript.removed(),
+        "repeats": sum(is_repeat(transcript, r) for r in fresh),
+        "cuts": [(r.call.subject or r.call.tool, r.whole_size, r.size) for r in fresh if r.cut],
+    }

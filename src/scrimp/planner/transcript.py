@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from scrimp.shrink.outline import names
 from scrimp.shrink.repeats import SeenLines
 from scrimp.wire.items import Call, Item
 
@@ -19,7 +20,6 @@ class Result(Struct, eq=False, gc=False):
     size: int
     error: bool = False
     cut: bool = False
-    again: bool = False  # it repeats an earlier result that we had cut or cleared
     boundary: "Boundary | None" = None  # set when this was the latest result
 
 
@@ -38,6 +38,7 @@ class Transcript:
         self.length = 0  # messages
         self.fresh_from = 0  # the first message after the model's last
         self.seen = SeenLines[Result | Call]()
+        self.written: set[str] = set()  # names in the calls, which are never cleared
         self._calls: dict[str, tuple[Call, int]] = {}
         self._indexed = 0  # results in `seen`
         self._unindexed: list[Call] = []
@@ -76,11 +77,21 @@ class Transcript:
             first -= 1
         return self.results[first:]
 
+    def earlier_call(self, result: Result) -> int | None:
+        """The index of the latest result before it whose call was the same."""
+        call = result.call
+        for index in reversed(range(self.results.index(result))):
+            other = self.results[index].call
+            if (other.arguments, other.tool) == (call.arguments, call.tool):
+                return index
+        return None
+
     def index(self, until: int) -> None:
         """Make the calls' arguments and the first `until` results known to `seen`."""
         for call in self._unindexed:
             for text in call.texts:
                 self.seen.add(text, call)
+                self.written.update(names(text))
             call.texts = ()
         self._unindexed.clear()
         for result in self.results[self._indexed : until]:
