@@ -2,7 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from stat import S_ISREG
 
 import msgspec
 from msgspec import Struct
@@ -12,10 +14,9 @@ from scrimp import data
 from scrimp.config.adapters import Sessions, check_unique
 from scrimp.config.settings import Settings, load_settings
 from scrimp.core.errors import ScrimpError
+from scrimp.logs.places import existing, expand, store_version
 from scrimp.system.folders import config_file
 from scrimp.system.repository import is_inside
-
-_XDG = {"$XDG_CONFIG_HOME": "~/.config", "$XDG_DATA_HOME": "~/.local/share"}
 
 
 class Agent(Struct, frozen=True):
@@ -29,10 +30,14 @@ class Agent(Struct, frozen=True):
     aliases: list[str] = []
     arguments: tuple[str, ...] = ()  # for the reader's `start`, after the path
     within: str = ""  # a folder that no link may lead out of
+    places: list[str] = []  # more folders and single logs, as `existing` takes them
+    depth: int | None = None  # how many levels of folders to enter
+    store: bool = False  # each log is a database or a folder, for a `StoreReader`
 
     def moved_to(self, folder: str) -> "Agent":
         arguments = (*self.arguments[:2], folder) if self.arguments else ()
-        return replace(self, home_variable="", homes=[folder], folders=[""], arguments=arguments)
+        moved = replace(self, home_variable="", homes=[folder], folders=[""], places=[])
+        return replace(moved, arguments=arguments)
 
 
 class LogFile(Struct, frozen=True, gc=False):
@@ -48,7 +53,7 @@ def all_agents() -> list[Agent]:
     agents = msgspec.json.decode(data.read("agents.json"), type=list[Agent])
     for adapter in load_settings().agents.get("adapters", ()):
         if adapter.session:
-            folder = _expand(adapter.session.dir, str(config_file().parent))
+            folder = expand(adapter.session.dir, str(config_file().parent))
             agents.append(declared_agent(adapter.id, adapter.session, folder))
             check_unique([n for a in agents for n in (a.id, *a.aliases)], str(config_file()))
     return agents
@@ -71,50 +76,58 @@ def select_agents(names: Sequence[str] | None) -> list[Agent]:
     return [a for a in agents if names is None or a in [by_name[n.lower()] for n in names]]
 
 
-def log_folders(agent: Agent, settings: Settings) -> list[str]:
+def log_folders(agent: Agent, settings: Settings, known: Callable[[], list[str]]) -> list[str]:
+    """Folders to search, and single logs. `known` gives the projects that have been worked in."""
     override = os.environ.get(agent.home_variable, "")
     listed = [override] if os.path.isdir(override) else override.split(",")
     homes = [home.strip() for home in listed if home.strip()] or agent.homes
     folders = [os.path.join(home, folder) for home in homes for folder in agent.folders]
+    folders += [path for place in agent.places for path in existing(place, known)]
     for name, more in settings.log_folders.items():
         folders += more if select_agents([name]) == [agent] else []
-    return list(dict.fromkeys(map(_expand, folders)))
-
-
-def _expand(path: str, base: str = "") -> str:
-    for variable, default in _XDG.items():
-        path = path.replace(variable, os.environ.get(variable[1:]) or default)
-    return os.path.abspath(os.path.join(base, os.path.expanduser(path)))
+    return list(dict.fromkeys(map(expand, folders)))
 
 
 def log_files(agent: Agent, folders: list[str], problems: dict[str, str]) -> Iterator[LogFile]:
     """Follows links, and enters no folder twice. What cannot be listed goes into `problems`."""
-    wanted = re.compile(rf"{agent.files.replace('/', re.escape(os.sep))}(\.zst|\.gz)?$").search
-    waiting, entered = folders[::-1], set()
+    waiting, entered = [(folder, 0) for folder in reversed(folders)], set()
     while waiting:
-        folder = waiting.pop()
+        folder, depth = waiting.pop()
         try:
             status = os.stat(folder)
             if (status.st_dev, status.st_ino) in entered:
                 continue
             entered.add((status.st_dev, status.st_ino))
+            if agent.places and S_ISREG(status.st_mode):
+                yield _log_file(agent, folder, status)
+                continue
             entries = list(os.scandir(folder))
         except FileNotFoundError:
             continue
         except OSError as error:
             problems[folder] = str(error.strerror)
             continue
+        wanted = _wanted(agent.files, agent.store).search
         for entry in entries:
             try:
                 if agent.within and not is_inside(entry.path, agent.within):
                     problems[entry.path] = "it leads outside the repository, and was not read"
-                elif entry.is_dir():
-                    waiting.append(entry.path)
-                elif wanted(entry.path) and entry.is_file():
-                    status = entry.stat()
-                    version = status.st_size, status.st_mtime_ns
-                    yield LogFile(agent.reader, entry.path, *version, agent.arguments)
+                elif entry.is_dir() and not (agent.store and wanted(entry.path)):
+                    waiting += [(entry.path, depth + 1)] if depth != agent.depth else []
+                elif wanted(entry.path) and (entry.is_file() or entry.is_dir()):
+                    yield _log_file(agent, entry.path, entry.stat())
             except FileNotFoundError:
                 continue
             except OSError as error:
                 problems[entry.path] = str(error.strerror)
+
+
+@cache
+def _wanted(files: str, store: bool) -> re.Pattern[str]:
+    compressed = "" if store else r"(\.zst|\.gz)?"
+    return re.compile(f"{files.replace('/', re.escape(os.sep))}{compressed}$")
+
+
+def _log_file(agent: Agent, path: str, status: os.stat_result) -> LogFile:
+    version = store_version(path, status) if agent.store else (status.st_size, status.st_mtime_ns)
+    return LogFile(agent.reader, path, *version, agent.arguments)

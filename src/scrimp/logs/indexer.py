@@ -6,6 +6,8 @@ changes nothing. So indexing can be killed at any moment, or run by many process
 
 import os
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 from msgspec import Struct
@@ -18,6 +20,7 @@ from scrimp.logs.agents import Agent, LogFile, log_files, log_folders
 from scrimp.logs.remapping import forget_if_remapped
 from scrimp.logs.scanner import Cursor, Stretch, scan
 from scrimp.pricing.catalogue import Catalogue
+from scrimp.system.repository import find_root
 
 #: Called with the bytes read so far and the bytes to read.
 Progress = Callable[[int, int], None]
@@ -44,7 +47,7 @@ def index(
     indexed = Indexed()
     files: list[LogFile] = []
     for agent in agents:
-        folders = log_folders(agent, settings)
+        folders = log_folders(agent, settings, lambda: _projects(db))
         indexed.folders += folders
         files += log_files(agent, folders, indexed.problems)
         if agent.reader == "declared":
@@ -66,6 +69,13 @@ def index(
             others = f" (and {count - 1} more bad line{'s' * (count > 2)})" if count > 1 else ""
             indexed.problems.setdefault(file.path, first + others)
     return indexed
+
+
+def _projects(db: Ledger) -> list[str]:
+    projects = [project for (project,) in db.execute("SELECT DISTINCT project FROM sessions")]
+    with suppress(OSError):  # The current folder may have been deleted.
+        projects.append(str(find_root(Path.cwd())))
+    return projects
 
 
 def index_files(
@@ -115,6 +125,7 @@ def _cursor(db: Ledger, file: LogFile) -> Cursor:
 
 def _store(db: Ledger, batch: list[Stretch], catalogue: Catalogue | None) -> None:
     from scrimp.ledger.writer import record
+    from scrimp.logs.estimates import without_metered
 
     findings, rows = Findings(), []
     for stretch in batch:
@@ -126,5 +137,6 @@ def _store(db: Ledger, batch: list[Stretch], catalogue: Catalogue | None) -> Non
             (os.fsencode(file.path), size, file.modified, *problems, msgspec.json.encode(cursor))
         )
     with transaction(db):
+        findings.turns = without_metered(db, findings.turns)
         record(db, findings, catalogue)
         db.executemany("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?)", rows)

@@ -1,6 +1,7 @@
 """What the indexer needs from each agent's reader."""
 
 import re
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Self
 
@@ -50,6 +51,14 @@ class LogReader(Struct, omit_defaults=True):
 
     def pause(self, found: Findings) -> None:
         """No more records for now: report whatever is still held back."""
+
+
+class StoreReader(LogReader):
+    """Reads a log that is no stream of records: a database, or a folder of small files."""
+
+    def changes(self, path: str) -> Iterator[Findings | str]:
+        """What is new since its fields were stored, and what is wrong with each bad record."""
+        raise NotImplementedError
 
 
 def milliseconds(timestamp: str) -> int:

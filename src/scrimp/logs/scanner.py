@@ -13,7 +13,7 @@ from msgspec import Raw, Struct
 
 from scrimp.core.turn import Findings
 from scrimp.logs.agents import LogFile
-from scrimp.logs.reader import LogReader
+from scrimp.logs.reader import LogReader, StoreReader
 
 #: No provider accepts a larger request, so no record of one is larger.
 MAX_RECORD_BYTES = 128_000_000
@@ -49,8 +49,12 @@ def scan(file: LogFile, cursor: Cursor) -> Iterator[Stretch]:
     """Read to the end of the file, in stretches that are each small enough to hold and store."""
     found = Findings()
     try:
+        kind: type[LogReader] = import_module(f"scrimp.logs.{file.reader}").Reader
+        if issubclass(kind, StoreReader):
+            known = msgspec.json.decode(cursor.memory, type=kind | None)
+            yield from _scan_store(file, known or kind())
+            return
         with _open(file.path) as stream:
-            kind: type[LogReader] = import_module(f"scrimp.logs.{file.reader}").Reader
             document = kind.is_document(file.path.removesuffix(".zst").removesuffix(".gz"))
             sealed = not document and not file.path.endswith(_COMPRESSED)
             if cursor.offset and sealed and cursor.seal == _seal(stream, cursor.offset):
@@ -72,6 +76,20 @@ def scan(file: LogFile, cursor: Cursor) -> Iterator[Stretch]:
     except Exception as error:  # Each decompressor has errors of its own.
         reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
         yield Stretch(file, found, Cursor(), finished=True, error=reason)
+
+
+def _scan_store(file: LogFile, reader: StoreReader) -> Iterator[Stretch]:
+    found, cursor = Findings(), Cursor()
+    for change in reader.changes(file.path):
+        if isinstance(change, str):
+            _note(cursor, change)
+        else:
+            found.extend(change)
+        if len(found.turns) >= STRETCH_TURNS:
+            yield Stretch(file, found, Cursor(), finished=False)
+            found = Findings()
+    cursor.memory = Raw(msgspec.json.encode(reader))
+    yield Stretch(file, found, cursor, finished=True)
 
 
 def _open(path: str) -> IO[bytes]:
