@@ -54,6 +54,11 @@ def saving_options(command: F) -> F:
             default=None,
             help="Under lean, leave tool results as they are.",
         ),
+        click.option(
+            "--keep-warm/--no-keep-warm",
+            default=None,
+            help="With an API key, refresh an idle cache for as long as your pauses make that pay.",
+        ),
     ]
     for option in reversed(options):
         command = option(command)

@@ -84,6 +84,9 @@ class Settings(Prices, forbid_unknown_fields=True, frozen=True):
     tool_compression: Annotated[
         bool, Meta(description="Under `lean`, shorten and clear tool results.")
     ] = True
+    keep_warm: Annotated[
+        bool, Meta(description="With an API key, pay to refresh an idle cache while that pays.")
+    ] = False
     redact: Annotated[
         list[str],
         Meta(

@@ -11,3 +11,4 @@ class Choices(Struct, frozen=True):
     profile: Profile = "safe"
     cache_markers: bool = True
     tool_compression: bool = True
+    keep_warm: bool = False

@@ -11,8 +11,8 @@ Source = Literal["proxy", "log", "import", "remainder"]
 Billing = Literal["", "api", "subscription", "cloud"]
 Purpose = Literal["", "compaction", "advisor", "background"]
 #: Something that the proxy adds to a request, which an upstream may refuse.
-Feature = Literal["markers", "lifetime", "cache_key", "clearing"]
-Lever = Literal["markers", "lifetime"]
+Feature = Literal["markers", "lifetime", "cache_key", "clearing", "keep_warm"]
+Lever = Literal["markers", "lifetime", "keep_warm"]
 EntryKind = Literal[
     "system",  # the system prompt
     "tools",  # tool definitions; `name` is their MCP server, or empty when built in
@@ -94,6 +94,13 @@ class Saving(Struct, omit_defaults=True, gc=False):
     baseline: Usage
     removed: int = 0  # tokens that were not in the prompt, through cuts and clearing
     cleared: int = 0  # the part of those that the provider cleared
+    #: The subject of each result that it was the first to cut, and its bytes before and after.
+    cuts: list[tuple[str, int, int]] = []
+
+    @property
+    def is_refresh(self) -> bool:
+        """Whether the request was the proxy's own, to keep a cache warm."""
+        return self.lever == "keep_warm" and not self.baseline.total
 
 
 class Cleared(Struct, frozen=True, gc=False):

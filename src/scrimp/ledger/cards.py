@@ -65,6 +65,12 @@ def _reprice_day(db: Ledger, model: int, day: int, card: Card) -> None:
     )
     costs = [(cost(card, Usage(*usage), at, source), row) for row, at, source, *usage in rows]
     db.executemany("UPDATE observations SET cost = ?1 WHERE id = ?2 AND cost IS NOT ?1", costs)
+    # A counterfactual may use a rate that its request did not.
+    db.execute(
+        "INSERT OR IGNORE INTO stale SELECT quarter, session FROM savings"
+        " WHERE quarter >= ?1 * 96 AND quarter < (?1 + 1) * 96 AND model = ?2",
+        (day, model),
+    )
 
 
 def _look_up(db: Ledger, catalogue: Catalogue, model: int, day: int) -> Card:

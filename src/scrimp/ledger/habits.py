@@ -44,7 +44,7 @@ def latest_habits(db: Ledger) -> Iterator[Habit]:
             if (habit := habits.get(subagent)) is None:
                 habit = habits[subagent] = Habit(Thread(agent, name, "", subagent, role), model, [])
             saving = _EXCHANGE.decode(exchange).saving if exchange else None
-            habit.requests.append((at, saving.baseline.prompt if saving else prompt))
+            habit.requests.append((at, prompt + (saving.removed if saving else 0)))
             habit.model, habit.prompt, habit.touched = model, prompt, saving is not None
             habit.long = 2 * long > write if write else habit.long
         yield from reversed(habits.values())

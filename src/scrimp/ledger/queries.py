@@ -159,6 +159,13 @@ def revision(db: Ledger) -> str:
     return xxh3_64_hexdigest(msgspec.json.encode(db.execute(query).fetchone()))
 
 
+def narrowed(table: str, only: Filter, joined: Sequence[str] = ()) -> tuple[str, list[str]]:
+    """FROM and WHERE for a table keyed like the rollup, and the values after its two quarters."""
+    needed = {*joined, *map(_table, only)}
+    joins = "".join(f" CROSS JOIN {t} ON {t}.id = own.{_JOINS[t]}" for t in _JOINS if t in needed)
+    return f"FROM {table} AS own{joins} WHERE {_IN_SPAN}{_tests(only)}", _values(only)
+
+
 def _table(dimension: Dimension) -> str:
     return _COLUMNS[dimension].partition(".")[0]
 

@@ -1,5 +1,6 @@
 """Keeps the rollup equal to the sum of the turns."""
 
+from scrimp.ledger import savings
 from scrimp.ledger.database import Ledger
 
 
@@ -25,4 +26,5 @@ def refresh(db: Ledger) -> None:
         GROUP BY quarter, stale.session, model, payer, evidence
         """
     )
+    savings.refresh(db)
     db.execute("DELETE FROM stale")

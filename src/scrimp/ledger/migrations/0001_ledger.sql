@@ -158,6 +158,44 @@ CREATE TABLE session_rollup (
     summary TEXT NOT NULL
 );
 
+-- The proxy's requests and what it saved on them, summed like the rollup. See savings.py.
+CREATE TABLE savings (
+    quarter INTEGER NOT NULL,
+    session INTEGER NOT NULL,
+    model INTEGER NOT NULL,
+    payer INTEGER NOT NULL,
+    profile TEXT NOT NULL,
+    requests INTEGER NOT NULL,
+    changed INTEGER NOT NULL,
+    unpriced INTEGER NOT NULL,
+    tokens INTEGER NOT NULL,
+    refreshes INTEGER NOT NULL,
+    refresh_cost INTEGER NOT NULL,
+    cost INTEGER NOT NULL,
+    lifetime INTEGER NOT NULL,
+    markers INTEGER NOT NULL,
+    cuts INTEGER NOT NULL,
+    clearing INTEGER NOT NULL,
+    keep_warm INTEGER NOT NULL,
+    PRIMARY KEY (quarter, session, model, payer, profile)
+) WITHOUT ROWID;
+
+-- Bytes of tool results before and after they were cut, by file or command.
+CREATE TABLE cut_sizes (
+    quarter INTEGER NOT NULL,
+    session INTEGER NOT NULL,
+    model INTEGER NOT NULL,
+    payer INTEGER NOT NULL,
+    subject TEXT NOT NULL,
+    cuts INTEGER NOT NULL,
+    before INTEGER NOT NULL,
+    after INTEGER NOT NULL,
+    PRIMARY KEY (quarter, session, model, payer, subject)
+) WITHOUT ROWID;
+
+-- What `scrimp replay` last found for each session, and when the session began.
+CREATE TABLE replays (session INTEGER PRIMARY KEY, at INTEGER NOT NULL, outcome BLOB NOT NULL);
+
 -- Quarters of a session whose rollup must be summed again. Empty outside a transaction.
 CREATE TABLE stale (quarter INTEGER, session INTEGER, PRIMARY KEY (session, quarter)) WITHOUT ROWID;
 
