@@ -164,7 +164,10 @@ class Reader(LogReader):
             self.interleaved |= subagent != thread.subagent
             # The folder in a record follows the agent's `cd`, so the first one is the project.
             project = (session == thread.session and thread.project) or line.cwd or ""
-            self.thread = thread = Thread("claude", session, project, subagent, thread.role)
+            role = "" if thread.role == "headless" else thread.role
+            if not subagent and (line.entrypoint or "").startswith("sdk"):
+                role = "headless"
+            self.thread = thread = Thread("claude", session, project, subagent, role)
         return thread
 
     def _reply(self, line: Record, message: Message, found: Findings) -> None:

@@ -64,6 +64,7 @@ class Record(Struct, rename="camel", gc=False):
     message: Message | None = None
     request_id: str | None = None
     timestamp: str = ""
+    entrypoint: str | None = None
     cwd: str | None = None
     session_id: str | None = None
     request_session_id: str | None = None  # set on a fork's copies
