@@ -32,6 +32,8 @@ def tally(memory: Memory, at: float, prompt: int, terms: Terms) -> None:
 
     memory.gain += cost(False) - cost(True)
     memory.pauses += bool(kept) and terms.lifetime_s(False) < pause <= terms.long_s
+    if kept and pause > 0.9 * terms.short_s:
+        memory.idles.append((pause, kept))
     memory.requests += 1
     memory.at = memory.asked_at = at
     memory.whole = prompt

@@ -72,6 +72,13 @@ class Request(Struct, gc=False):
         return choices.profile == "lean" and choices.tool_compression and self.kind != "side"
 
     @property
+    def warms(self) -> bool:
+        """Whether its cache may be refreshed in the pause that follows it."""
+        wanted = self.choices.keep_warm and self.choices.profile != "observe"
+        main = self.kind not in ("side", "subagent")
+        return wanted and main and not self.subscription and "keep_warm" not in self.refused
+
+    @property
     def can_clear(self) -> bool:
         return self.clears and "clearing" not in self.refused
 
@@ -95,6 +102,7 @@ class Plan(Struct, gc=False):
     moved: bool = False  # this request is the first with its boundary
     removed: int = 0  # bytes, by cuts
     repeats: int = 0  # fresh results that the model asked for because of a cut or a clearing
+    cuts: list[tuple[str, int, int]] = []  # as in `Saving`
 
     def features(self) -> set[Feature]:
         long = self.long_through is not None or any(marker.long for marker in self.added)
@@ -121,3 +129,4 @@ class Memory(Struct, gc=False):
     touched: bool = False  # we have changed one of its requests
     pauses: int = 0  # that only the long lifetime would have outlasted
     gain: float = 0  # what the long lifetime would have saved over the short
+    idles: list[tuple[float, int]] = []  # each pause of some minutes, and the tokens held over it

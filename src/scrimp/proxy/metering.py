@@ -69,6 +69,7 @@ class Measurement:
         self._response_headers: Headers = {}
         self.meter = api.meter({})
         self.on_billed: Callable[[Usage, Cleared], Saving | None] | None = None
+        self.is_ours = False  # it only refreshes the cache of the request that `body` holds
         self._reader = ReplyReader(self.meter)
 
     def respond(self, status: int, headers: Headers) -> None:
@@ -85,7 +86,7 @@ class Measurement:
 
     def finish(self, cut: str = "") -> None:
         """`cut` says why the reply did not reach its end."""
-        self._metering.requests += 1
+        self._metering.requests += not self.is_ours
         try:
             self._exchange.duration_ms = self._elapsed_ms()
             self._reader.close()
@@ -107,6 +108,8 @@ class Measurement:
     def _findings(self, cut: str) -> Findings:
         meter, exchange, terminal = self.meter, self._exchange, self._route.terminal
         asked, conversation, entries = self._request()
+        if self.is_ours:
+            asked, entries = replace(asked, purpose="background"), []
         thread, payer = conversation.thread, payer_of(self._route, self._headers, asked)
         model = (meter.model or asked.model)[:MAX_NAME]
         usage, estimated = self._usage(model)

@@ -41,6 +41,10 @@ def corporate_proxy(url: URL, network: dict[str, str]) -> str | None:
     return proxy if "://" in proxy else f"http://{proxy}"
 
 
+#: What reaching an upstream, or reading from it, can raise.
+UPSTREAM_ERRORS = (aiohttp.ClientError, OSError, ValueError, aiohttp.http.HttpProcessingError)
+
+
 class Outbound:
     def __init__(self) -> None:
         self.session = aiohttp.ClientSession(

@@ -9,16 +9,16 @@ from aiohttp import web
 from multidict import CIMultiDict
 from yarl import URL
 
+from scrimp.core.turn import Cleared, Saving, Usage
 from scrimp.proxy.metering import Measurement, Metering
-from scrimp.proxy.outbound import Outbound, end_to_end
+from scrimp.proxy.outbound import UPSTREAM_ERRORS, Outbound, end_to_end
 from scrimp.proxy.routing import Refused, Route, supply_key
 from scrimp.proxy.saver import REFUSING, Change, Saver
+from scrimp.proxy.terminals import Terminal
+from scrimp.proxy.warmer import Sent, Warmer
 from scrimp.proxy.websocket import NotUpgraded, Socket, is_upgrade
 from scrimp.wire.apis import metered_api
 from scrimp.wire.encodings import MAX_BODY_BYTES, Decompressor, TooLarge
-
-#: What reaching an upstream, or reading from it, can raise.
-UPSTREAM_ERRORS = (aiohttp.ClientError, OSError, ValueError, aiohttp.http.HttpProcessingError)
 
 _Body = bytes | aiohttp.StreamReader | None
 _Send = Callable[[CIMultiDict[str], _Body], Awaitable[aiohttp.ClientResponse]]
@@ -27,8 +27,15 @@ _TOO_LARGE = "the request is over the provider's limit of 128 MB. Compact the co
 
 
 class Relay:
-    def __init__(self, outbound: Outbound, metering: Metering, saver: Saver) -> None:
+    def __init__(
+        self,
+        outbound: Outbound,
+        metering: Metering,
+        saver: Saver,
+        is_alive: Callable[[Terminal], bool],
+    ) -> None:
         self.outbound, self.metering, self.saver = outbound, metering, saver
+        self.warmer = Warmer(saver, metering, partial(self._send, "POST"), is_alive)
 
     async def handle(self, request: web.BaseRequest, route: Route) -> web.StreamResponse:
         headers = end_to_end(request.headers.items())
@@ -43,8 +50,14 @@ class Relay:
         sent, plain = await _read_body(request)
         measurement = Measurement(self.metering, api, route, request.headers, plain)
         if change := await self.saver.prepare(api, route, request.headers, plain):
-            measurement.on_billed = partial(self.saver.answered, change)
+            self.warmer.interrupt(planned := Sent(api, route, headers, plain, change))
+            measurement.on_billed = partial(self._answered, planned)
         return await self._forward(request, route, headers, sent, measurement, change)
+
+    def _answered(self, sent: Sent, usage: Usage, cleared: Cleared) -> Saving | None:
+        saving = self.saver.answered(sent.change, usage, cleared)
+        self.warmer.watch(sent)
+        return saving
 
     async def _upgrade(
         self, request: web.BaseRequest, route: Route, headers: CIMultiDict[str]

@@ -16,12 +16,14 @@ from xxhash import xxh3_64_hexdigest
 
 from scrimp.core.jsonish import BAD_DATA
 from scrimp.core.turn import UNNAMED, Cleared, Feature, Findings, Refusal, Saving, Usage
-from scrimp.ledger import habits
+from scrimp.ledger import habits, savings
+from scrimp.ledger.cards import DAY_MS
 from scrimp.ledger.database import Ledger, ledger_path, open_ledger
 from scrimp.planner.lifetime import tally
 from scrimp.planner.planner import Planner, Upstream
 from scrimp.planner.records import Memory, Plan, Request, kind_of, thread_name
 from scrimp.planner.terms import terms_for
+from scrimp.planner.warming import DAY_S, Warming
 from scrimp.pricing.rates import Rates
 from scrimp.proxy.conversations import conversation_key
 from scrimp.proxy.drafts import DRAFTS, Draft
@@ -29,6 +31,7 @@ from scrimp.proxy.metering import agent_of, payer_of
 from scrimp.proxy.routing import Route
 from scrimp.proxy.shortener import Shortener, copy_name
 from scrimp.system.faults import note_fault
+from scrimp.wire.anthropic_prewarm import can_prewarm
 from scrimp.wire.api import Api, Headers
 from scrimp.wire.encodings import Decompressor
 
@@ -138,23 +141,32 @@ class Saver:
         name, plan = change.upstream, change.plan
         self._accepted[name] |= plan.features()
         if change.refusal:  # It went through without, so it was ours.
-            self._refuse(name, change.refusal)
+            self.refuse(name, change.refusal)
         upstream = self._upstreams.get(name)
         tiny = upstream and upstream.tiny
         saving = self._planner.observe(change.request, plan, usage, cleared, upstream)
         if upstream and upstream.tiny != tiny:
             self._worker.submit(self._shortener.keep_tiny, name, upstream.tiny)
         if upstream and upstream.loses_money and plan.clearing:
-            self._refuse(name, "clearing")
+            self.refuse(name, "clearing")
             note_fault(
                 "clearing old results", "it kept rebuilding the cache, and is off for a week"
             )
         return saving
 
+    def warming(self, change: Change) -> Warming:
+        return self._planner.warming(change.request, change.plan)
+
+    def take_refresh(self, change: Change, at: float) -> bool:
+        return "keep_warm" not in self._refused[change.upstream] and self._planner.take_refresh(at)
+
+    def refreshed(self, change: Change, at: float) -> Saving:
+        return self._planner.refreshed(change.request, at)
+
     def close(self) -> None:
         self._worker.shutdown()
 
-    def _refuse(self, upstream: str, feature: Feature) -> None:
+    def refuse(self, upstream: str, feature: Feature) -> None:
         self._refused[upstream].add(feature)
         self._record(Findings(refusals=[Refusal(upstream, feature, _now_ms())]))
 
@@ -177,6 +189,8 @@ class Saver:
             client=f"{name} {payer.account} {asked.model} {headers.get('user-agent')}",
             refused=frozenset(self._refused[name] if draft.is_cached() else get_args(Feature)),
         )
+        if request.warms and not (api.name == "anthropic" and can_prewarm(body)):
+            request.refused |= {"keep_warm"}
         if has_text:
             plan, only_cut = self._plan_text(request, draft, name, key)
         else:
@@ -213,6 +227,9 @@ class Saver:
             return [], []
         with open_ledger(wait_s=2) as db:
             self._rates = habits.latest_rates(db) | self._rates
+            day = int(time.time() // DAY_S)
+            today = savings.total(db, (day * DAY_MS, (day + 1) * DAY_MS))
+            self._planner.refreshes[day] += today.refreshes
             threads = [self._memory(habit) for habit in habits.latest_habits(db)]
             return threads, habits.refusals(db, _now_ms())
 

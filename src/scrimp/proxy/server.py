@@ -16,6 +16,9 @@ from scrimp import __version__
 from scrimp.config.settings import Settings
 from scrimp.config.upstreams import all_upstreams
 from scrimp.core.errors import ScrimpError
+from scrimp.ledger import savings
+from scrimp.ledger.database import open_ledger
+from scrimp.pricing.rates import usd
 from scrimp.proxy import directory
 from scrimp.proxy.access import admit, is_loopback, same_secret
 from scrimp.proxy.bridges import Bridges
@@ -29,6 +32,7 @@ from scrimp.proxy.saver import Saver
 from scrimp.proxy.status_files import StatusFiles
 from scrimp.proxy.terminals import Terminal, network_variables
 from scrimp.proxy.tunnel import Tunnels
+from scrimp.reports.calendar import Calendar, find_zone
 from scrimp.system.faults import note_fault
 from scrimp.system.processes import Process
 from scrimp.wire.apis import error_body
@@ -70,7 +74,7 @@ class Proxy:
         self.recorder = Recorder(settings, [self._status_files, saver.learn_rates])
         self._recalling = asyncio.create_task(saver.recall())
         self.metering = Metering(self.recorder.add, settings.redact)
-        self.relay = Relay(self.outbound, self.metering, saver)
+        self.relay = Relay(self.outbound, self.metering, saver, self._is_alive)
         server = self.http_server(self._handle)
         self._tunnels = Tunnels(settings, server, self.outbound, self.default, self._terminal)
         self._runner = web.ServerRunner(server, shutdown_timeout=DRAIN_S)
@@ -104,6 +108,7 @@ class Proxy:
     async def _release(self) -> None:
         await self._dashboard.close()
         await self._runner.cleanup()
+        await self.relay.warmer.close()
         self._tunnels.close()
         await self.outbound.session.close()
         await asyncio.to_thread(self.relay.saver.close)
@@ -139,7 +144,7 @@ class Proxy:
                 terminal, target = await self._terminal(named[1]), named[2]
             target = admit(target, headers, self.settings.token, is_terminal=bool(named))
             if target == "/health":
-                return self._health()
+                return await self._health()
             if self._dashboard.owns(target):
                 return await self._dashboard.handle(request.method, target)
             return await self.relay.handle(request, route(terminal, target, headers))
@@ -149,7 +154,11 @@ class Proxy:
             note_fault("relaying a request", error)
             raise
 
-    def _health(self) -> web.Response:
+    def _is_alive(self, terminal: Terminal) -> bool:
+        return not terminal.id or terminal.id in self.terminals
+
+    async def _health(self) -> web.Response:
+        saved = await asyncio.to_thread(_saved_today, self.settings)
         return web.json_response(
             {
                 "name": "scrimp",
@@ -159,6 +168,8 @@ class Proxy:
                 "uptime_s": round(time.monotonic() - self._began),
                 "requests_processed": self.metering.requests,
                 "terminals": len(self.terminals),
+                "tokens_saved": saved and saved.tokens,
+                "saved_usd": saved and usd(saved.known_net),
             }
         )
 
@@ -200,6 +211,15 @@ class Proxy:
             await asyncio.sleep(1)
             if self.terminals or time.monotonic() > self._began + _UNUSED_S:
                 self._prune()
+
+
+def _saved_today(settings: Settings) -> savings.Saved | None:
+    try:
+        today = Calendar(find_zone(settings.timezone)).around("daily", int(time.time() * 1000))
+        with open_ledger(wait_s=0.2) as db:
+            return savings.total(db, today)
+    except ScrimpError:  # The proxy works without its ledger.
+        return None
 
 
 def refusal_response(refusal: Refused, target: str, request: web.BaseRequest) -> web.Response:
