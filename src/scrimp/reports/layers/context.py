@@ -36,6 +36,8 @@ class _Parts(dict[tuple[EntryKind, str, str], Part]):
     def __missing__(self, key: tuple[EntryKind, str, str]) -> Part:
         kind, name, detail = key
         part = self[key] = self.at(place_of(kind, name, detail and self.subject(detail)))
+        if kind == "call":
+            self["result", name, detail] = part
         return part
 
     def at(self, place: Place) -> Part:
