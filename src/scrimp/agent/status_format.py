@@ -24,10 +24,11 @@ _MAX_TOOLS = 3
 _DIM, _RED, _GREEN, _YELLOW, _CYAN = 2, 31, 32, 33, 36
 
 _FIRST = ("turn", "context", "cache", "idle", "error")
-_SECOND = ("tokens", "tools", "speed", "cost", "quota")
+_SECOND = ("tokens", "tools", "speed", "cost", "saved", "quota")
 #: While a line is too long, each of these in turn moves to its next, shorter form.
 _SHORTENED = (
     *("tools", "quota", "tokens", "speed", "tools", "tokens", "quota", "cost", "quota"),
+    "saved",
     *("error", "idle", "context", "cache", "turn", "cache", "cache", "context"),
 )
 
@@ -93,6 +94,7 @@ def _segments(s: "Snapshot", style: Style, now: int) -> dict[str, Forms]:
         "tools": _tools(s),
         "speed": _speed(s),
         "cost": _cost(s),
+        "saved": _saved(s),
         "quota": _quota(s, style, now),
     }
 
@@ -174,6 +176,12 @@ def _cost(s: "Snapshot") -> Forms:
     session = fine_money(s["cost_session"], bool(s.get("unpriced_session")))
     sums = f"sess {session}, today {fine_money(s['cost_today'], bool(s.get('unpriced_today')))}"
     return [f"{title}: turn {about}{fine_money(s['cost_turn'])}, {sums}", f"{title}: {sums}"]
+
+
+def _saved(s: "Snapshot") -> Forms:
+    if not (dollars := s.get("saved_today")):
+        return []
+    return [f"{'saved' if dollars > 0 else 'lost'} ~{fine_money(abs(dollars))}"]
 
 
 def _quota(s: "Snapshot", style: Style, now: int) -> Forms:

@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -118,12 +118,8 @@ def _project(db: Ledger, name: str) -> list[str]:
 
 
 def _index(db: Ledger, settings: Settings, agents: list[Agent]) -> list[str]:
-    progress = _Progress()
-    try:
-        watched = sys.stderr.isatty()
-        indexed = index(db, settings, agents, progress.show if watched else None, usable_cores())
-    finally:
-        progress.clear()
+    with showing_progress("Reading logs", lambda total: f"{total / 1e6:,.0f} MB") as progress:
+        indexed = index(db, settings, agents, progress, usable_cores())
     problems = sorted(indexed.problems.items())
     for path, problem in problems[:MAX_PROBLEMS_NAMED]:
         warn(f"{path}: {problem}")
@@ -132,14 +128,27 @@ def _index(db: Ledger, settings: Settings, agents: list[Agent]) -> list[str]:
     return indexed.folders
 
 
+@contextmanager
+def showing_progress(
+    title: str, amount: Callable[[int], str]
+) -> Iterator[Callable[[int, int], None] | None]:
+    """Yields what to call with the work done and its total, if anyone is watching."""
+    progress = _Progress(title, amount)
+    try:
+        yield progress.show if sys.stderr.isatty() else None
+    finally:
+        progress.clear()
+
+
 class _Progress:
-    def __init__(self) -> None:
+    def __init__(self, title: str, amount: Callable[[int], str]) -> None:
+        self._title, self._amount = title, amount
         self._due, self._line = time.monotonic() + _PROGRESS_AFTER_S, ""
 
     def show(self, done: int, total: int) -> None:
         if time.monotonic() >= self._due:
             self._due = time.monotonic() + _PROGRESS_EVERY_S
-            self._line = f"Reading logs: {done * 100 // max(total, 1)}% of {total / 1e6:,.0f} MB"
+            self._line = f"{self._title}: {done * 100 // max(total, 1)}% of {self._amount(total)}"
             click.echo(f"\r{self._line}", nl=False, err=True)
 
     def clear(self) -> None:

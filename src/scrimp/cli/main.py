@@ -14,7 +14,7 @@ from scrimp.core.errors import ScrimpError
 #: Each is the `command` of the module `scrimp.cli.<name>`.
 GROUPS = {
     "See": ["overview", "report", "layers", "cache", "sessions", "dashboard", "top", "statusline"],
-    "Save": ["run", "serve"],
+    "Save": ["run", "serve", "replay", "savings"],
     "Models": ["calibrate"],
     "Set up": ["init", "import"],
 }

@@ -4,7 +4,8 @@ import textwrap
 
 import click
 
-from scrimp.core.formats import money, plural, printable
+from scrimp.core.formats import money, plural, printable, share
+from scrimp.ledger.savings import Saved
 from scrimp.reports.names import UNKNOWN
 from scrimp.reports.usage import Row
 from scrimp.system.folders import config_file
@@ -15,6 +16,13 @@ _MAX_MODELS_NAMED = 5
 
 def cost(row: Row) -> str:
     return money(row.spend.known_cost, row.spend.unpriced > 0)
+
+
+def saved(found: Saved) -> str:
+    """In tokens where there is no price."""
+    if found.known_net is None:
+        return f"{found.tokens:,} tokens"
+    return f"{money(found.net)} ({share(found.net, found.cost + found.net) or '-'})"
 
 
 def cost_title(total: Row) -> str:

@@ -18,6 +18,11 @@ class Day(click.ParamType[date]):
         raise click.BadParameter(f"{value!r} is not a date in the form YYYY-MM-DD or YYYYMMDD")
 
 
+def check_period(since: date | None, until: date | None) -> None:
+    if since and until and since > until:
+        raise click.UsageError(f"--since {since} is after --until {until}")
+
+
 def _names(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> list[str] | None:
     return ",".join(given).replace(",", " ").split() or None
 

@@ -10,13 +10,15 @@ from scrimp.cli.history import History, open_history, usable_cores
 from scrimp.cli.output import print_json, print_lines, screen_height, screen_width
 from scrimp.cli.overview_quota import quota_lines
 from scrimp.cli.table import fit, text_width
-from scrimp.core.formats import money, plural, printable, short_count
+from scrimp.core.formats import money, plural, printable, share, short_count
 from scrimp.ledger.queries import values_of
+from scrimp.pricing.rates import usd
 from scrimp.reports.advice import DAYS, Advice, advice, advice_record
 from scrimp.reports.names import UNKNOWN, project_names
 from scrimp.reports.overview import TREND_DAYS, Overview, overview
 from scrimp.reports.quota import Subscription, quota_record, quotas
 from scrimp.reports.records import Record, figures
+from scrimp.reports.savings import saved_record
 from scrimp.reports.usage import Row
 
 _BARS = " ▁▂▃▄▅▆▇█"
@@ -95,7 +97,15 @@ def _record(found: Overview) -> Record:
         "ranked_over": "last_30_days" if found.ranked_recent else "all_time",
         "projects": [{"project": row.key[0], **figures(row)} for row in found.projects],
         "models": [{"model": row.key[0], **figures(row)} for row in found.models],
+        "saved_last_30_days": saved_record(found.saved),
+        "replayed_last_30_days": _replayed(found) or None,
     }
+
+
+def _replayed(found: Overview) -> Record:
+    outcome = found.replayed
+    saved = {"safe": outcome.safe, "safe_keep_warm": outcome.warm, "lean": outcome.lean}
+    return {f"{name}_saved_usd": usd(each) for name, each in saved.items() if outcome.modelled}
 
 
 def _screen(found: Overview, subscriptions: list[Subscription], history: History) -> list[str]:
@@ -107,7 +117,7 @@ def _screen(found: Overview, subscriptions: list[Subscription], history: History
     for chart, top, shares in _LAYOUTS:
         sections = [
             *(quota_lines(each, history, projects, width, shares) for each in subscriptions),
-            [*notes.heading(title, history.demo), *_totals(found)],
+            [*notes.heading(title, history.demo), *_totals(found), *_saved(found, width)],
             _chart(found, width, chart) if chart and found.recent.spend.cost else [],
             _rankings(found, projects, width, top) if top else [],
         ]
@@ -131,6 +141,17 @@ def _totals(found: Overview) -> list[str]:
         f"  {short_count(row.spend.tokens):>6} tokens in {plural(row.spend.requests, 'request')}"
         for name, row in rows.items()
     ]
+
+
+def _saved(found: Overview, width: int) -> list[str]:
+    saved, outcome, rows = found.saved, found.replayed, {}
+    if saved.active:
+        rows["Saved"] = f"{notes.saved(saved)} by the proxy in {TREND_DAYS} days (estimated)"
+    if outcome.modelled:
+        lean = f", lean {share(outcome.lean, outcome.observe)}" * bool(outcome.with_text)
+        safe = f"{money(outcome.safe)} ({share(outcome.safe, outcome.observe)})"
+        rows["Last replay"] = f"safe saves {safe} in {TREND_DAYS} days{lean} (estimated)"
+    return [f"{name:<14}{text}"[:width] for name, text in rows.items()]
 
 
 def _chart(found: Overview, width: int, rows: int) -> list[str]:

@@ -43,8 +43,7 @@ def open_selection(
     timeline: bool = False,
     **scope: Any,
 ) -> Iterator[tuple[History, Selection]]:
-    if since and until and since > until:
-        raise click.UsageError(f"--since {since} is after --until {until}")
+    options.check_period(since, until)
     file = _file(target) if target else None
     opened = _open_file(file, scope["timezone"]) if file else open_history(**scope, task_files=True)
     with opened as history:

@@ -16,6 +16,7 @@ from scrimp.core.formats import (
     window_name,
 )
 from scrimp.ledger.latest import Request, Window
+from scrimp.ledger.savings import Saved
 from scrimp.pricing.rates import usd
 from scrimp.proxy.directory import Listing
 from scrimp.reports.calendar import Calendar
@@ -45,10 +46,16 @@ def summary(found: Activity, proxies: list[Listing], settings: Settings) -> list
             f" (last {BURN_MINUTES} minutes)",
         ),
         ("Cache", "-" if hits is None else f"{hits}% of today's prompt tokens were hits"),
+        *[("Saved", _saved(found.saved))] * found.saved.active,
         *[("Quota", line) for line in _quotas(found, settings)],
         ("Proxy", ", ".join(printable(p.url) for p in proxies) or "none running; reading logs"),
     ]
     return [f"{click.style(name.ljust(7), bold=True)}{text}" for name, text in rows]
+
+
+def _saved(saved: Saved) -> str:
+    spent = f", net of {saved.refreshes:,} keep-warm for {money(saved.refresh_cost)}"
+    return f"{notes.saved(saved)} today, estimated" + spent * bool(saved.refresh_cost)
 
 
 def request_table(requests: list[Request], calendar: Calendar, now: int, width: int) -> list[str]:

@@ -45,6 +45,11 @@ def percent(part: int, whole: int | None) -> float | None:
     return (part * 2000 // whole + 1) // 2 / 10 if whole else None
 
 
+def share(part: int, whole: int) -> str:
+    """Empty where there is no whole."""
+    return f"{percent(part, whole):.1f}%" if whole else ""
+
+
 def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

@@ -7,12 +7,11 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
+from scrimp.core.sums import added
 from scrimp.core.turn import Exchange, Saving, Usage
 from scrimp.ledger.database import Ledger
 from scrimp.ledger.queries import ALL_TIME, QUARTER_MS, Filter, Span, narrowed
 from scrimp.pricing.rates import Card, Rates
-
-LEVERS = ("lifetime", "markers", "cuts", "clearing", "keep_warm")
 
 
 class Saved(Struct, gc=False):
@@ -69,10 +68,6 @@ _REQUEST = f"at, card, exchange, {', '.join(Usage.__struct_fields__)}"
 _WITH_CARD = "LEFT JOIN cards ON cards.model = o.model AND day = at / 86400000"
 
 
-def added(each: Iterable[Saved]) -> Saved:
-    return Saved(*map(sum, zip(*map(astuple, each), strict=True)))
-
-
 def total(db: Ledger, span: Span = ALL_TIME, only: Filter | None = None) -> Saved:
     """The one figure that every screen shows."""
     sums = _select(db, _SUMS, "savings", span, only).fetchone()
@@ -127,7 +122,7 @@ def refresh(db: Ledger) -> None:
         db.execute(f"DELETE FROM {table} WHERE (quarter, session) IN (SELECT * FROM stale)")
     db.executemany(
         f"INSERT INTO savings VALUES (?, ?, ?, ?, ?{', ?' * len(_FIELDS)})",
-        [(*key, *astuple(added(each))) for key, each in groups.items()],
+        [(*key, *astuple(added(Saved, each))) for key, each in groups.items()],
     )
     db.executemany(
         "INSERT INTO cut_sizes VALUES (?, ?, ?, ?, ?, 1, ?, ?) ON CONFLICT DO UPDATE SET"

@@ -54,7 +54,7 @@ def scan(file: LogFile, cursor: Cursor) -> Iterator[Stretch]:
             known = msgspec.json.decode(cursor.memory, type=kind | None)
             yield from _scan_store(file, known or kind())
             return
-        with _open(file.path) as stream:
+        with open_log(file.path) as stream:
             document = kind.is_document(file.path.removesuffix(".zst").removesuffix(".gz"))
             sealed = not document and not file.path.endswith(_COMPRESSED)
             if cursor.offset and sealed and cursor.seal == _seal(stream, cursor.offset):
@@ -92,7 +92,7 @@ def _scan_store(file: LogFile, reader: StoreReader) -> Iterator[Stretch]:
     yield Stretch(file, found, cursor, finished=True)
 
 
-def _open(path: str) -> IO[bytes]:
+def open_log(path: str) -> IO[bytes]:
     if path.endswith(".zst"):
         if sys.version_info >= (3, 14):
             from compression import zstd

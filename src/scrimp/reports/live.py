@@ -3,14 +3,16 @@
 from msgspec import Struct
 
 from scrimp.core.formats import percent
-from scrimp.ledger import latest
+from scrimp.ledger import latest, savings
 from scrimp.ledger.database import Ledger
 from scrimp.ledger.latest import Request, Window
 from scrimp.ledger.queries import Spend
+from scrimp.ledger.savings import Saved
 from scrimp.pricing.rates import usd
 from scrimp.reports.blocks import MINUTE_MS
 from scrimp.reports.calendar import Calendar
 from scrimp.reports.records import Record, figures
+from scrimp.reports.savings import saved_record
 from scrimp.reports.snapshot import tokens_per_second, tools_called
 from scrimp.reports.usage import Question, Row, report
 
@@ -23,6 +25,7 @@ class Activity(Struct):
     lately: Spend  # in the last `BURN_MINUTES`
     quotas: list[Window]
     requests: list[Request]  # the newest first
+    saved: Saved  # today
 
     @property
     def cost_per_hour(self) -> int | None:
@@ -41,12 +44,14 @@ class Activity(Struct):
 
 
 def activity(db: Ledger, calendar: Calendar, now: int, requests: int) -> Activity:
+    today = calendar.around("daily", now)
     return Activity(
         now,
-        report(db, Question("daily", calendar, now, calendar.around("daily", now))).total,
+        report(db, Question("daily", calendar, now, today)).total,
         latest.spend_since(db, now - BURN_MINUTES * MINUTE_MS),
         latest.open_windows(db, now),
         latest.recent_requests(db, requests),
+        savings.total(db, today),
     )
 
 
@@ -54,6 +59,7 @@ def activity_record(found: Activity) -> Record:
     return {
         "ts": found.now,
         "today": figures(found.today) | {"cache_hit_pct": found.cache_hit_pct},
+        "saved_today": saved_record(found.saved),
         "burn": {
             "minutes": BURN_MINUTES,
             "cost_per_hour_usd": usd(found.cost_per_hour),

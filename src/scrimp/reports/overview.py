@@ -4,8 +4,12 @@ from datetime import date, timedelta
 
 from msgspec import Struct
 
+from scrimp.core.sums import added
+from scrimp.ledger import replays, savings
 from scrimp.ledger.database import Ledger
 from scrimp.ledger.queries import ALL_TIME, Filter, Span
+from scrimp.ledger.replays import Outcome
+from scrimp.ledger.savings import Saved
 from scrimp.reports.calendar import Calendar
 from scrimp.reports.usage import Kind, Question, Report, Row, report, total
 
@@ -22,6 +26,8 @@ class Overview(Struct):
     ranked_recent: bool  # false when the trend is empty, and all of history is ranked instead
     projects: list[Row]
     models: list[Row]
+    saved: Saved  # by the proxy, in the days of the trend
+    replayed: Outcome  # the conversations of those days that `scrimp replay` has seen
 
 
 def overview(db: Ledger, calendar: Calendar, now: int, only: Filter) -> Overview:
@@ -34,7 +40,8 @@ def overview(db: Ledger, calendar: Calendar, now: int, only: Filter) -> Overview
     trend = {day: days.get(day) or total([]) for day in dates}
     month = [row for day, row in days.items() if day.replace(day=1) == today.replace(day=1)]
     recent = [days[day] for day in dates if day in days]
-    ranked = calendar.span(dates[0], today) if recent else ALL_TIME
+    lately = calendar.span(dates[0], today)
+    ranked = lately if recent else ALL_TIME
     return Overview(
         today=trend[today],
         month=total(month),
@@ -44,4 +51,6 @@ def overview(db: Ledger, calendar: Calendar, now: int, only: Filter) -> Overview
         ranked_recent=bool(recent),
         projects=ask("project", ranked).rows[:TOP],
         models=ask("model", ranked).rows[:TOP],
+        saved=savings.total(db, lately, only),
+        replayed=added(Outcome, replays.kept(db, lately, only).values()),
     )

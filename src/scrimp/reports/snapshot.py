@@ -10,7 +10,7 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import percent
 from scrimp.core.tokens import estimate
 from scrimp.core.turn import Entry, Exchange, Usage
-from scrimp.ledger import latest, queries
+from scrimp.ledger import latest, queries, savings
 from scrimp.ledger.database import Ledger
 from scrimp.ledger.latest import Request
 from scrimp.ledger.queries import Spend
@@ -84,6 +84,7 @@ class Snapshot(TypedDict):
     cache_ttl_s: NotRequired[Whole | None]
     cache_expires_at: NotRequired[Whole | None]
     cache_rebuild_cost: NotRequired[Amount | None]
+    saved_today: NotRequired[float | None]
 
 
 def validate_snapshot(data: object) -> Snapshot:
@@ -127,6 +128,7 @@ def snapshot_of(db: Ledger, session: int | None, calendar: Calendar, now: int) -
     usage, seen, ended = turn.usage, turn.exchange, attempt.exchange or Exchange()
     card = latest.card_of(db, turn.model, turn.tier, turn.at)
     whole, today = latest.session_spend(db, session), spend_today(db, calendar, now)
+    saved = savings.total(db, calendar.around("daily", now))
     tools = tools_called(turn)
     thought = bool(usage.reasoning) or any(e.kind == "thinking" for e in _reply(turn))
     ttl_s, rebuild = _cache(turn, card, latest.writes_long_cache(db, session))
@@ -176,8 +178,9 @@ def snapshot_of(db: Ledger, session: int | None, calendar: Calendar, now: int) -
             for w in windows
         ],
         cache_ttl_s=ttl_s,
-        cache_expires_at=ttl_s and turn.at + ttl_s * 1000,
+        cache_expires_at=ttl_s and savings.last_refresh(db, session, turn.at) + ttl_s * 1000,
         cache_rebuild_cost=usd(rebuild),
+        saved_today=usd(saved.known_net) if saved.active else None,
     )
 
 

@@ -13,6 +13,11 @@ def names(text: str) -> list[str]:
     return _WORDS.findall(text)
 
 
+def compound_names(text: str) -> list[str]:
+    """Those that no dictionary has."""
+    return list(filter(_COMPOUND, names(text)))
+
+
 def outline(texts: Iterable[str], known: set[str], most_bytes: int) -> str:
     """Those not `known` already. If not all fit, the frequent and the late ones do."""
     weights = Counter[str]()

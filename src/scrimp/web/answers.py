@@ -17,6 +17,7 @@ from scrimp.reports.layers.view import ROWS, Layers, layers_view
 from scrimp.reports.names import project_names
 from scrimp.reports.quota import quota_record, quotas
 from scrimp.reports.records import Record, figures, records, utc
+from scrimp.reports.savings import LEVERS, realised, savings_record
 from scrimp.reports.usage import Row
 from scrimp.web.scope import Scope
 from scrimp.web.trend import trend
@@ -81,6 +82,11 @@ def advice(scope: Scope) -> Record:
     return {"days": advising.DAYS, "rows": [advising.advice_record(each) for each in found]}
 
 
+def savings(scope: Scope) -> Record:
+    found = realised(scope.db, scope.calendar, scope.span, scope.only)
+    return savings_record(found) | {"levers": LEVERS}
+
+
 def layers(scope: Scope) -> Layers:
     return layers_view(select(scope.db, scope.span, scope.only, "session" in scope.only))
 
@@ -92,5 +98,16 @@ def cache(scope: Scope) -> Cache:
 
 ANSWERS: dict[str, Callable[[Scope], object]] = {
     answer.__name__: answer
-    for answer in (about, totals, daily, trend, conversations, quota, advice, layers, cache)
+    for answer in (
+        about,
+        totals,
+        daily,
+        trend,
+        conversations,
+        quota,
+        advice,
+        savings,
+        layers,
+        cache,
+    )
 }

@@ -2,13 +2,15 @@
 
 from datetime import timedelta
 
-from scrimp.ledger import queries
+from scrimp.core.sums import added
+from scrimp.ledger import queries, replays, savings
 from scrimp.ledger.database import Ledger
 from scrimp.ledger.queries import Filter
+from scrimp.ledger.replays import Outcome
 from scrimp.pricing.rates import PICO_PER_USD, usd
 from scrimp.reports.advice.rules import RULES, Advice, Recent
 from scrimp.reports.calendar import Calendar
-from scrimp.reports.layers.analysis import conversations
+from scrimp.reports.layers.analysis import Conversation, conversations
 from scrimp.reports.records import Record
 
 __all__ = ["DAYS", "Advice", "advice", "advice_record"]
@@ -33,11 +35,25 @@ def advice(
     everything = conversations(db, sessions, span, workers=workers)
     everything.sort(key=lambda conversation: conversation.last_at)
     found: list[Advice] = []
+    replayed = replays.kept(db, span, only)
     for agent in agents:
         own = [conversation for conversation in everything if conversation.agent == agent]
-        recent = Recent(agent, [c for c in own if (agent, c.session) in chosen], own)
+        about = [c for c in own if (agent, c.session) in chosen]
+        recent = Recent(agent, about, own, _worth_acting_on(db, about, replayed))
         found += [each for rule in RULES for each in rule(recent) if each.saving >= LEAST_SAVING]
     return sorted(found, key=lambda each: each.saving, reverse=True)
+
+
+def _worth_acting_on(
+    db: Ledger, about: list[Conversation], replayed: dict[tuple[str, str], Outcome]
+) -> Outcome:
+    """Nothing, if the proxy is in use by now, or the agent's own setting would do as well."""
+    each = [replayed.get((c.agent, c.session)) for c in about]
+    found = added(Outcome, filter(None, each))
+    if found.safe < LEAST_SAVING or found.setting_suffices:
+        return Outcome()
+    latest: Filter = {"agent": [about[-1].agent], "session": [about[-1].session]}
+    return Outcome() if savings.total(db, only=latest).active else found
 
 
 def advice_record(each: Advice) -> Record:

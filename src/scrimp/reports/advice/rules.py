@@ -11,14 +11,18 @@ from shlex import quote
 
 from msgspec import Struct
 
-from scrimp.core.formats import plural, short_count
+from scrimp.core.formats import plural, share, short_count
+from scrimp.ledger.replays import Outcome
 from scrimp.reports.layers.analysis import Conversation
 from scrimp.reports.layers.records import Layer, Part
 
 #: An instruction file is large from the first size, and is priced as cut down to the second.
 LARGE_TOKENS, TRIMMED_TOKENS = 5000, 2500
 
+RUN, LONG_CACHE = "scrimp run", "export CLAUDE_CODE_PROMPT_CACHE_TTL=1h"
+
 _COMPACT = {"gemini": "/compress", "qwen": "/compress", "aider": "/clear"}
+_LAUNCHED = ("claude", "aider", "opencode")
 _START_CACHING = {"aider": "aider --cache-prompts"}
 #: Servers that a plugin, an account or the client itself provides.
 _NOT_CONFIGURED = re.compile(r"plugin_|claude_ai_|claude-in-chrome$|ide$|codex_apps").match
@@ -41,6 +45,7 @@ class Recent(Struct):
     agent: str
     chosen: list[Conversation]  # those that the advice is about
     everything: list[Conversation]  # with those that a filter left out
+    replayed: Outcome  # what `scrimp replay` found, if that is still worth acting on
 
     def still_loaded(self, layer: Layer) -> dict[str, list[tuple[Conversation, Part]]]:
         """By name. What was gone by its last project's next conversation is already dealt with."""
@@ -103,11 +108,25 @@ def large_instructions(recent: Recent) -> Iterator[Advice]:
             )
 
 
+def safe_profile(recent: Recent) -> Iterator[Advice]:
+    """It saves the same dollars as the next two rules, which give way to it."""
+    if found := recent.replayed.safe:
+        yield Advice(
+            "safe_profile",
+            recent.agent,
+            "Start it through scrimp",
+            found,
+            f"{share(found, recent.replayed.observe)} less in your last `scrimp replay`",
+            f"{RUN} {quote(recent.agent)}" if recent.agent in _LAUNCHED else "scrimp serve",
+        )
+
+
 def cache_expiry(recent: Recent) -> Iterator[Advice]:
     """The variable reaches every conversation, so those with no pause count against it."""
     levers = [conversation.analysis.levers for conversation in recent.chosen]
     writing = [each for each in levers if each.long_cache or each.has_long_cache]
-    if recent.agent == "claude" and writing and not writing[-1].has_long_cache:
+    short = writing and not writing[-1].has_long_cache
+    if recent.agent == "claude" and short and not recent.replayed.safe:
         pauses = plural(sum(each.expiries for each in levers), "pause")
         yield Advice(
             "cache_expiry",
@@ -115,13 +134,13 @@ def cache_expiry(recent: Recent) -> Iterator[Advice]:
             "Keep the cache for an hour",
             sum(each.long_cache for each in levers),
             f"it expired in {pauses}; net of dearer writes",
-            "export CLAUDE_CODE_PROMPT_CACHE_TTL=1h",
+            LONG_CACHE,
         )
 
 
 def no_caching(recent: Recent) -> Iterator[Advice]:
     levers = [conversation.analysis.levers for conversation in recent.chosen]
-    if requests := sum(each.uncached for each in levers):
+    if (requests := sum(each.uncached for each in levers)) and not recent.replayed.safe:
         yield Advice(
             "not_cached",
             recent.agent,
@@ -150,6 +169,7 @@ def long_conversations(recent: Recent) -> Iterator[Advice]:
 RULES: tuple[Callable[[Recent], Iterator[Advice]], ...] = (
     unused_servers,
     large_instructions,
+    safe_profile,
     cache_expiry,
     no_caching,
     long_conversations,

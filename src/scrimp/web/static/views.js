@@ -12,11 +12,12 @@ import { context, heading } from "scrimp/panels/conversation.js";
 import { conversations } from "scrimp/panels/conversations.js";
 import { layers } from "scrimp/panels/layers.js";
 import { quota } from "scrimp/panels/quota.js";
+import { savings } from "scrimp/panels/savings.js";
 import { totals } from "scrimp/panels/totals.js";
 import { trend } from "scrimp/panels/trend.js";
 
 export const VIEWS = {
-  overview: [quota, totals, advice, trend, layers, calendar, rebuilds, conversations],
+  overview: [quota, totals, savings, advice, trend, layers, calendar, rebuilds, conversations],
   conversation: [heading, totals, context, layers, rebuilds, calls],
   layers: [totals, layers, rebuilds, calls],
 };

@@ -1,0 +1,127 @@
+"""Replays sessions in the order in which they began, so that the planner learns as it goes."""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from functools import cache
+
+from msgspec import Struct
+
+from scrimp.core.choices import Choices
+from scrimp.core.sums import added
+from scrimp.ledger import replays
+from scrimp.ledger.cards import DAY_MS, stored_card
+from scrimp.ledger.database import Ledger
+from scrimp.ledger.queries import Filter, Span
+from scrimp.ledger.replays import Outcome, Session
+from scrimp.planner.lifetime import REMEMBERED
+from scrimp.planner.planner import Planner
+from scrimp.planner.records import Kind, Memory, Request
+from scrimp.pricing.rates import Card
+from scrimp.reports.replay.lean import LeanBill, play_lean
+from scrimp.reports.replay.player import Player
+from scrimp.reports.replay.threads import Played, billing_of, threads_of
+from scrimp.system.children import follow_parent
+
+POOL_FROM_REQUESTS = 2000
+_SESSIONS_AHEAD = 32
+
+
+class Replayed(Struct, gc=False):
+    session: Session
+    billing: str
+    outcome: Outcome
+
+
+class _Started(Struct, gc=False):
+    replayed: Replayed
+    outcomes: dict[str, Outcome]  # by subagent
+    lean: "Future[dict[str, LeanBill]] | None"
+
+
+def replay(
+    db: Ledger,
+    span: Span,
+    only: Filter,
+    workers: int = 1,
+    progress: Callable[[int, int], None] | None = None,
+) -> list[Replayed]:
+    """Only a program with one thread may ask for several `workers`."""
+    sessions = replays.sessions(db, span, only)
+    total, done = sum([session.requests for session in sessions]), 0
+    pool: Executor = (
+        ProcessPoolExecutor(workers, initializer=follow_parent)
+        if workers > 1 and total >= POOL_FROM_REQUESTS
+        else ThreadPoolExecutor(1)
+    )
+    found = []
+    try:
+        for started in _ahead(_start_each(db, sessions, span, pool)):
+            found.append(_finish(started))
+            if progress:
+                progress(done := done + started.replayed.session.requests, total)
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return found
+
+
+def _ahead(started: Iterator[_Started]) -> Iterator[_Started]:
+    waiting: deque[_Started] = deque()
+    for each in started:
+        waiting.append(each)
+        if len(waiting) > _SESSIONS_AHEAD:
+            yield waiting.popleft()
+    yield from waiting
+
+
+def _start_each(
+    db: Ledger, sessions: list[Session], span: Span, pool: Executor
+) -> Iterator[_Started]:
+    """Text is the slow part, so `lean` is played elsewhere, knowing what `safe` knew by then."""
+    logs: defaultdict[str, list[str]] = defaultdict(list)
+    for name, path in replays.claude_logs(db):
+        logs[name].append(path)
+    card = cache(lambda model, day: stored_card(db, model, day) or Card())
+    safe, warm = Planner(), Planner()
+    habits: defaultdict[Kind, deque[tuple[str, Memory]]] = defaultdict(
+        lambda: deque(maxlen=REMEMBERED)
+    )
+    for session in sessions:
+        turns = replays.recorded(db, session.id)
+        threads, rest = threads_of(session, turns, span, lambda m, at: card(m, at // DAY_MS))
+        lean = None
+        if threads and session.agent == "claude" and (paths := logs.get(session.name)):
+            earlier = [habit for each in habits.values() for habit in each]
+            lean = pool.submit(play_lean, threads, earlier, paths)
+        outcomes = {thread.subagent: _play(thread, safe, warm) for thread in threads}
+        for thread in threads:
+            memory = safe.memory(Request(thread.name, thread.kind, 0, thread.asks[0].terms))
+            habits[thread.kind].appendleft((thread.name, memory))
+        yield _Started(Replayed(session, billing_of(turns), rest), outcomes, lean)
+
+
+def _play(thread: Played, safe: Planner, warm: Planner) -> Outcome:
+    plain = Player(thread, None, Choices("observe")).play()
+    outcome = Outcome(observe=plain.cost, modelled=plain.cost, predicted=plain.predicted)
+    outcome.reported = sum([ask.reported or 0 for ask in thread.asks if ask.charged])
+    saved = plain.cost - Player(thread, safe, Choices("safe")).play().cost
+    outcome.lifetime, outcome.markers = (saved, 0) if thread.marks_end else (0, saved)
+    warmed = Player(thread, warm, Choices("safe", keep_warm=True)).play()
+    outcome.keep_warm = plain.cost - warmed.cost - saved
+    outcome.refreshes, outcome.refresh_cost = warmed.refreshes, warmed.refresh_cost
+    if thread.agent == "claude" and not thread.subagent and not thread.subscription:
+        outcome.setting = plain.cost - Player(thread, None, Choices(), long=True).play().cost
+    return outcome
+
+
+def _finish(started: _Started) -> Replayed:
+    for subagent, lean in (started.lean.result() if started.lean else {}).items():
+        outcome = started.outcomes[subagent]
+        outcome.with_text = outcome.observe
+        outcome.repeats, outcome.repeat_cost = lean.repeats, lean.repeat_cost
+        by_text = outcome.observe - outcome.safe - lean.cost + lean.repeat_cost
+        outcome.cuts = lean.cuts if lean.cleared else by_text
+        outcome.clearing = by_text - outcome.cuts
+    replayed = started.replayed
+    replayed.outcome = added(Outcome, [replayed.outcome, *started.outcomes.values()])
+    return replayed
