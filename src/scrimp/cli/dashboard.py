@@ -2,15 +2,19 @@
 
 from datetime import date
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import urlencode
 
 import click
 
 from scrimp import __version__
 from scrimp.cli import options
-from scrimp.cli.history import open_history
+from scrimp.cli.history import History, open_history
 from scrimp.cli.output import warn
 from scrimp.config.settings import load_settings
+
+if TYPE_CHECKING:
+    from scrimp.web.scope import Scope
 
 
 @click.command("dashboard", short_help="Charts in your browser, or saved as one HTML file.")
@@ -53,8 +57,13 @@ def command(
         announce(server)
         warn("Serving the dashboard. Press Ctrl-C to stop.")
 
+    if since and until and since > until:
+        raise click.UsageError(f"--since {since} is after --until {until}")
     if html:
-        _export(html, since, until, project, demo)
+        from scrimp.web.export import export_dashboard
+
+        with open_history(project=project, demo=demo) as history:
+            export_dashboard(scope_of(history, since, until), html)
         return show(html.resolve().as_uri())
     token = load_settings().token
     proxies = [listing for listing in directory.running() if listing.version == __version__]
@@ -68,13 +77,8 @@ def command(
     return serve_dashboard(port or 0, token, demo, announce_own)
 
 
-def _export(
-    path: Path, since: date | None, until: date | None, project: str | None, demo: bool
-) -> None:
-    from scrimp.web.export import export_dashboard
+def scope_of(history: History, since: date | None, until: date | None) -> "Scope":
     from scrimp.web.scope import Scope
 
-    with open_history(project=project, demo=demo) as history:
-        span = history.calendar.span(since, until)
-        scope = Scope(history.db, history.calendar, history.now, span, history.only, demo)
-        export_dashboard(scope, path)
+    span = history.calendar.span(since, until)
+    return Scope(history.db, history.calendar, history.now, span, history.only, history.demo)

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import logging
 import os
 import signal
 from collections.abc import Callable
@@ -12,7 +13,6 @@ from scrimp.core.errors import ScrimpError
 from scrimp.proxy.access import admit
 from scrimp.proxy.dashboard import Dashboard
 from scrimp.proxy.routing import Refused
-from scrimp.proxy.server import Proxy
 
 _HOST = "127.0.0.1"
 
@@ -40,7 +40,9 @@ async def _serve(
     stopping, loop = asyncio.Event(), asyncio.get_running_loop()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(stopping.set))
-    runner = web.ServerRunner(Proxy.http_server(handle))
+    quiet = logging.Logger("scrimp.dashboard", logging.CRITICAL)
+    server = web.Server(handle, handler_cancellation=True, access_log=None, logger=quiet)
+    runner = web.ServerRunner(server)
     await runner.setup()
     try:
         await web.TCPSite(runner, _HOST, port).start()

@@ -7,7 +7,8 @@ import msgspec
 from msgspec.structs import replace
 
 from scrimp.core.errors import ScrimpError
-from scrimp.ledger.queries import ALL_TIME, Filter
+from scrimp.ledger.queries import ALL_TIME
+from scrimp.reports.layers.selection import Selection
 from scrimp.reports.records import Record
 from scrimp.system.files import write_atomically
 from scrimp.web.answers import ANSWERS
@@ -29,15 +30,22 @@ def export_dashboard(scope: Scope, path: Path) -> None:
     _write(path, {"view": "overview", "answers": answers, "conversations": pages})
 
 
-def export_layers(scope: Scope, path: Path) -> None:
+def export_layers(scope: Scope, selection: Selection, path: Path) -> None:
+    """A selection of one conversation is saved as that conversation's page."""
+    view = "layers"
+    if len(selection.conversations) == 1:
+        (only,) = selection.conversations
+        view, scope = "conversation", _narrowed(scope, only.agent, only.session)
     answers = {name: ANSWERS[name](scope) for name in ("about", *_OF_CONVERSATION)}
-    view = "conversation" if "session" in scope.only else "layers"
     _write(path, {"view": view, "answers": answers, "conversations": []})
 
 
+def _narrowed(scope: Scope, agent: str, session: str) -> Scope:
+    return replace(scope, only={"agent": [agent], "session": [session]})
+
+
 def _conversation(scope: Scope, agent: str, session: str) -> Record:
-    only: Filter = {"agent": [agent], "session": [session]}
-    answers = {name: ANSWERS[name](replace(scope, only=only)) for name in _OF_CONVERSATION}
+    answers = {name: ANSWERS[name](_narrowed(scope, agent, session)) for name in _OF_CONVERSATION}
     return {"agent": agent, "session": session, "answers": answers}
 
 

@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import os
+import signal
 import subprocess
 import sys
 from asyncio.subprocess import DEVNULL, PIPE, Process
@@ -82,9 +84,10 @@ class Lane:
         self._resting = None if self._closed else asyncio.create_task(rest())
 
     def _kill(self) -> None:
-        if self._worker:
-            with suppress(ProcessLookupError):
-                self._worker.kill()  # It writes to the ledger only in transactions.
+        """It writes only in transactions. `Process.kill` would race asyncio to reap it."""
+        if self._worker and self._worker.returncode is None:
+            with suppress(OSError):
+                os.kill(self._worker.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
 
     async def _end(self) -> None:
         self._kill()

@@ -68,7 +68,10 @@ def open_scope(parameters: Mapping[str, str], demo: bool) -> Iterator[Scope]:
 def _filter(db: Ledger, query: Query) -> Filter:
     only: Filter = {}
     if query.project is not None:
-        found = find_project(queries.values_of(db, "project"), query.project)
+        try:
+            found = find_project(queries.values_of(db, "project"), query.project)
+        except ScrimpError as ambiguous:
+            raise BadQuery(str(ambiguous)) from None
         only["project"] = [] if found is None else [found]
     if query.agent is not None:
         only["agent"] = [query.agent]

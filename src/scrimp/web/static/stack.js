@@ -19,6 +19,7 @@ export function stack({ key, label, series, count, xLabel, yLabel, describe, are
   const explore = {
     count,
     describe,
+    start: Math.max(0, totals.findLastIndex(Boolean)),
     rect: (element, index) => {
       const { left, top, width, height } = element.getBoundingClientRect();
       return new DOMRect(left + (index * width) / count, top, Math.max(1, width / count), height);

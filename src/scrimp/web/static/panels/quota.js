@@ -2,7 +2,7 @@
 
 import { h } from "scrimp/dom.js";
 import { duration, percent, plural, projectName, when } from "scrimp/format.js";
-import { conversationLink, meter, name, table } from "scrimp/parts.js";
+import { conversationLink, meter, name, table, withCode } from "scrimp/parts.js";
 import { projectOnly } from "scrimp/route.js";
 
 const NAMES = { 300: "Five-hour window", 10080: "Weekly window" };
@@ -17,7 +17,8 @@ export const quota = {
   draw(subscriptions, about) {
     const cards = subscriptions.flatMap((each) => {
       const several = subscriptions.some((other) => other !== each && other.agent === each.agent);
-      return each.windows.map((window) => card(each, several, window, about));
+      const known = each.windows.filter((window) => window.state !== "unread" || window.conversations.length);
+      return known.map((window) => card(each, several, window, about));
     });
     return cards.length > 0 && h("div.windows", cards);
   },
@@ -36,7 +37,7 @@ function card({ agent, account }, several, window, about) {
     "div.card",
     h("header", h("h2", title, " ", h("bdi.quiet", several ? `${agent}, ${account || "other login"}` : agent)), h("p.note", resets(window, about.now))),
     used !== null && h("div.gauge", h("p.figure", `${window.state === "behind" ? "≥" : ""}${Math.round(used)}%`), meter(used, `var(--${level})`)),
-    window.state !== "current" && h("p.note", caveat(window)),
+    window.state !== "current" && h("p.note", withCode(caveat(window))),
     window.conversations.length > 0 && table(columns, window.conversations, id, 3),
   );
 }
@@ -49,5 +50,5 @@ function resets({ resets_at: at, used_pct: used }, now) {
 
 function caveat({ state, read_at: at, requests_since: since }) {
   if (state === "behind") return `Read on ${when(at, "moment")}, with ${plural(since, "request")} since.`;
-  return state === "reset" ? "It has reset since it was last read." : "The provider has not reported how full it is.";
+  return state === "reset" ? "It has reset since it was last read." : "No reading yet. Start the agent with `scrimp run` to get one.";
 }

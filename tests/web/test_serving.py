@@ -1,0 +1,137 @@
+import asyncio
+import http.client
+import json
+import socket
+import time
+from contextlib import closing
+from itertools import pairwise
+from urllib.parse import urlsplit
+
+import psutil
+import pytest
+
+from scrimp.web import lane
+from scrimp.web.answers import ANSWERS
+from support import claude_logs
+from support.anthropic_api import AnthropicApi
+from support.browser import dashboard
+from support.proxy import eventually, serving
+from support.turns import store, turn
+
+TOKEN = "a-made-up-token-of-some-length"
+
+
+def get(address, path, method="GET", **headers):
+    with closing(http.client.HTTPConnection(urlsplit(address).netloc, timeout=60)) as connection:
+        connection.request(method, path, headers=headers)
+        response = connection.getresponse()
+        return response.status, response.read()
+
+
+def data(address, question):
+    status, body = get(address, f"/dashboard/api/{question}")
+    assert status == 200, body
+    return json.loads(body)
+
+
+def test_api_daily_reads_the_logs_and_is_the_daily_report(home):
+    claude_logs.transcript(home, [claude_logs.reply(1), claude_logs.reply(2, 90_000)])
+    with dashboard(home) as address:
+        found = json.loads(get(address, "/api/daily")[1])
+        one_day = json.loads(get(address, "/api/daily?until=2026-10-01&project=shop")[1])
+    assert found == home.report() and len(found["rows"]) == 2
+    assert one_day["rows"] == found["rows"][:1]
+
+
+def test_the_proxy_serves_it_from_workers_and_relays_the_rest_of_api(home):
+    with AnthropicApi() as provider, serving(home, anthropic=provider.url) as proxy:
+        assert home.scrimp("dashboard").stdout == f"{proxy.url}/dashboard\n"
+        get(proxy.url, "/api/hello")
+        get(proxy.url, "/api/daily/more", **{"x-api-key": "sk-ant-made-up"})
+        assert [seen.path for seen in provider.received] == ["/api/hello", "/api/daily/more"]
+        assert not psutil.Process(proxy.process.pid).children()
+
+        proxy.send()
+        assert eventually(lambda: data(proxy.url, "totals")["requests"]) == 1
+        (worker,) = psutil.Process(proxy.process.pid).children()
+        worker.kill()
+        assert eventually(lambda: get(proxy.url, "/dashboard/api/totals")[0] == 200)
+        workers = psutil.Process(proxy.process.pid).children()
+    assert workers and not any(worker.is_running() for worker in workers)
+
+
+def test_a_worker_ends_when_idle_or_no_longer_wanted(monkeypatch):
+    monkeypatch.setattr(lane, "IDLE_S", 0.05)
+    before = set(psutil.Process().children())
+
+    async def use():
+        queue = lane.Lane(demo=False, background=False)
+        abandoned = asyncio.create_task(queue.ask("about", {}))
+        await asyncio.sleep(0.03)
+        abandoned.cancel()
+        status, body = await queue.ask("totals", {})
+        assert (status, json.loads(body)["requests"]) == (200, 0)
+        while set(psutil.Process().children()) - before:
+            await asyncio.sleep(0.02)
+        assert (await queue.ask("totals", {}))[0] == 200
+        await queue.close()
+
+    asyncio.run(asyncio.wait_for(use(), 60))
+
+
+def test_it_admits_only_whom_the_proxy_would(home):
+    with dashboard(home) as address:
+        assert get(address, "/dashboard")[0] == 200
+        assert get(address, "/dashboard", Host="example.com")[0] == 403
+        assert get(address, "/api/daily", Origin="http://example.com")[0] == 403
+        assert get(address, "/dashboard", "POST")[0] == 405
+        assert [get(address, path)[0] for path in ("/", "/dashboard/", "/v1")] == [307, 308, 404]
+    with dashboard(home, "-p", "a b", env={"SCRIMP_TOKEN": TOKEN}) as address:
+        assert address.endswith(f"/k/{TOKEN}/dashboard#project=a+b")
+        assert get(address, "/dashboard")[0] == get(address, "/api/daily")[0] == 401
+        assert get(address, f"/k/{TOKEN}/dashboard/api/totals")[0] == 200
+
+
+def test_a_bad_question_gets_a_reason_and_an_extreme_one_an_answer(home):
+    store(turn(), turn(project="/other/shop", session="two"))
+    with dashboard(home) as address:
+        for question, status, reason in [
+            ("totals?since=yesterday", 400, "`since`"),
+            ("totals?days=0", 400, "`days`"),
+            ("totals?sincee=2026-01-01", 400, "unknown field"),
+            ("totals?project=shop", 400, "2 projects are named"),
+            ("../../health", 404, "Choose from"),
+        ]:
+            found = get(address, f"/dashboard/api/{question}")
+            assert found[0] == status and reason in json.loads(found[1])["error"]
+        for name in ANSWERS:
+            for query in ("since=0001-01-01&until=9999-12-31", "since=9999-12-31", "project=%FF"):
+                data(address, f"{name}?{query}")
+        home.configure("port = 'none'")
+        assert b"config.toml" in get(address, "/api/daily")[1]
+
+
+@pytest.mark.parametrize("zone", ["UTC", "Asia/Kathmandu"])
+def test_the_trend_adds_up_at_every_step(home, zone):
+    now = int(time.time() * 1000)
+    turns = [turn(now - n**3 * 3_600_000, project=f"/{n % 9}", session=str(n)) for n in range(30)]
+    store(*turns)
+    steps = {"days=2": "hourly", "days=30": "daily", "days=365": "weekly", "": "monthly"}
+    with dashboard(home, env={"SCRIMP_TIMEZONE": zone}) as address:
+        for query, step in steps.items():
+            trend, totals = data(address, f"trend?{query}"), data(address, f"totals?{query}")
+            assert trend["step"] == step and all(a < b for a, b in pairwise(trend["starts"]))
+            for by in ("model", "project"):
+                spent = sum(sum(series["costs_usd"]) for series in trend[by])
+                assert spent == pytest.approx(totals["cost_usd"]) and len(trend[by]) <= 7
+
+
+def test_a_mistake_gets_one_line(home):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        for args, reason in [
+            (("--port", taken.getsockname()[1]), "already in use"),
+            (("--html", "."), "is not a file"),
+            (("--html", home.write("file", "") / "out.html"), "Cannot write"),
+        ]:
+            done = home.scrimp("dashboard", *args, check=False)
+            assert (done.returncode, done.stderr.count("\n")) == (1, 1) and reason in done.stderr
