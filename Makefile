@@ -24,7 +24,7 @@ bench: .venv/installed clients
 # Needs uv. The output names no index.
 lock:
 	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		pyproject.toml --group dev -o requirements-dev.txt
+		pyproject.toml --all-extras --group dev -o requirements-dev.txt
 
 .venv/installed: pyproject.toml requirements-dev.txt
 	$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("scrimp needs Python 3.11+")'

@@ -1,0 +1,85 @@
+"""In a plain chat message, turns the files that the request is not about into skeletons."""
+
+import re
+from collections.abc import Sequence
+
+from scrimp.shrink.fences import Block, split_fences
+from scrimp.shrink.languages import language_of, languages
+from scrimp.shrink.relevance import File, Ranker, lexical
+from scrimp.shrink.skeleton import skeleton
+
+MAX_CHARACTERS = 8_000_000
+MAX_FILES = 1000
+
+_NOTE = (
+    "{comment} [scrimp: a skeleton; marked lines are left out. To read or edit them, ask for"
+    " {path} by name.]"
+)
+_EDIT = re.compile(r"^[ \t]*(?:<{5,9} SEARCH|@@ |\*\*\* Update File:)", re.M).search
+_EVERY_FILE = re.compile(
+    r"\b(?:all|each|every|both|other)(?: of)?(?: the| these| those| my| our)?(?: \w+)?"
+    r" (?:file|module)s?\b|\b(?:everywhere|codebase|(?:whole|entire) (?:project|repo))",
+    re.I,
+).search
+
+
+def shrink_chat(
+    text: str,
+    context: Sequence[str],
+    ranker: Ranker | None = None,
+    docstrings: bool = False,
+    class_attrs: bool = True,
+) -> str:
+    """`context` is the other user and system messages, oldest first, with or without their fences.
+
+    The request is the prose of `text` and of the last of `context`. What `ranker` finds relevant
+    to it stays whole, beside what lexical ranking finds.
+    """
+    if len(text) > MAX_CHARACTERS:
+        return text
+    prose, blocks = split_fences(text)
+    blocks = [block for block in blocks if block.path and not _is_edit(text, block)]
+    if not 1 < len(blocks) <= MAX_FILES:
+        return text
+    files = [File(block.path, text[block.start : block.stop]) for block in blocks]
+    request = f"{prose}\n{split_fences(context[-1])[0] if context else ''}"
+    if _EVERY_FILE(request):
+        return text
+    said = "\n".join(map(_said, (*context, text))).lower()
+    active = {place for place, file in enumerate(files) if _is_named(file.path, said)}
+    active |= lexical(request, files) | (ranker(request, files) if ranker else set())
+    if not active:
+        return text
+    whole = {files[place].path for place in active}
+    pieces, done = [], 0
+    for block, file in zip(blocks, files, strict=True):
+        if file.path not in whole:
+            pieces += [text[done : block.start], _marked(file, block.tag, docstrings, class_attrs)]
+            done = block.stop
+    return "".join([*pieces, text[done:]])
+
+
+def _is_edit(text: str, block: Block) -> bool:
+    return block.tag in ("diff", "patch") or bool(_EDIT(text[block.start : block.stop]))
+
+
+def _said(message: str) -> str:
+    """All but its labelled files: an edit or a pasted traceback names files too."""
+    prose, blocks = split_fences(message)
+    others = (block for block in blocks if not block.path or _is_edit(message, block))
+    return "\n".join([prose, *(f"{b.path}\n{message[b.start : b.stop]}" for b in others)])
+
+
+def _is_named(path: str, said: str) -> bool:
+    name = re.escape(re.split(r"[/\\]", path.lower())[-1])
+    # Chinese and Japanese put no space around a name, so only ASCII can continue one.
+    return bool(re.search(rf"{name}(?<![a-z0-9_-]{name})(?![a-z0-9_])", said))
+
+
+def _marked(file: File, tag: str, docstrings: bool, class_attrs: bool) -> str:
+    if not (language := language_of(file.path) or language_of(tag)):
+        return file.text
+    note = _NOTE.format(comment=languages()[language].comment, path=file.path)
+    ending = "\r\n" if file.text.endswith("\r\n") else "\n"
+    short = note + ending + skeleton(file.text, language, docstrings, class_attrs)
+    return short if len(short.encode(errors="replace")) < len(file.text) else file.text

@@ -1,0 +1,84 @@
+"""Source code without its bodies. Only whole lines go, so each line that stays is exact."""
+
+import re
+from collections.abc import Iterator
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from scrimp.core.formats import plural
+from scrimp.shrink.languages import Language, language_of, languages
+
+if TYPE_CHECKING:
+    from scrimp.shrink.bodies import Cut
+
+MAX_CHARACTERS = 2_000_000
+
+#: A mark takes more tokens than code of its length, so a cut must beat it by this many characters.
+_MARGIN = 12
+_LINES = re.compile(r".*\n|.+").findall
+_NUMBER = re.compile(r" {0,9}([0-9]{1,9})(?:[\t→]|(?=\r?$))").match
+
+
+def skeleton(
+    text: str, path_or_language: str, docstrings: bool = False, class_attrs: bool = True
+) -> str:
+    """`text` itself if its language is unknown, it is too large, or there is nothing to cut."""
+    if len(text) > MAX_CHARACTERS or not (language := language_of(path_or_language)):
+        return text
+    from scrimp.shrink.bodies import find_cuts
+
+    lines = _LINES(text)
+    pieces: list[str] = []
+    done = 0
+    for offset, code, gutter in _listings(lines):
+        source = "".join(code).encode(errors="replace")
+        for cut in _merged(find_cuts(source, language, docstrings, class_attrs), code):
+            mark = _mark(cut, code, languages()[language])
+            if len(mark) + _MARGIN < sum(map(len, code[cut.start : cut.stop])):
+                pieces += [*lines[done : offset + cut.start], gutter, mark]
+                done = offset + cut.stop
+    return "".join(pieces + lines[done:])
+
+
+def numbered(text: str) -> str:
+    """With a number and a tab before each line."""
+    return "".join(f"{number}\t{line}" for number, line in enumerate(_LINES(text), 1))
+
+
+def _listings(lines: list[str]) -> Iterator[tuple[int, list[str], str]]:
+    """Each stretch of code: where it starts, its lines without numbers, and a blank number."""
+    numbers = list(map(_NUMBER, lines))
+    if not (lines and numbers[0]) and numbers.count(None) * 2 >= len(lines):
+        yield 0, lines, ""
+        return
+    listed = ((row, found) for row, found in enumerate(numbers) if found)
+    # Lines are consecutive while their numbers and their places rise together.
+    for _, group in groupby(enumerate(listed), lambda x: (x[1][0] - x[0], int(x[1][1][1]) - x[0])):
+        run = [pair for _, pair in group]
+        if len(run) > 1:
+            number = run[0][1][0]
+            gutter = " " * len(number) if number.endswith("→") else "\t"
+            yield run[0][0], [lines[row][found.end() :] for row, found in run], gutter
+
+
+def _merged(cuts: "list[Cut]", lines: list[str]) -> "list[Cut]":
+    """Cuts that overlap, or have only blank lines between them, become one."""
+    merged: list[Cut] = []
+    for cut in cuts:
+        if not merged or any(lines[row].strip() for row in range(merged[-1].stop, cut.start)):
+            merged.append(cut)
+        elif cut.stop > (last := merged[-1]).stop:
+            merged[-1] = last._replace(
+                stop=cut.stop, code=cut.code if last.code is None else last.code
+            )
+    return merged
+
+
+def _mark(cut: "Cut", lines: list[str], language: Language) -> str:
+    model = lines[cut.start if cut.code is None else cut.code]
+    indent = model[: len(model) - len(model.lstrip(" \t"))]
+    placeholder = "" if cut.code is None else language.placeholder
+    last = lines[cut.stop - 1]
+    ending = last[len(last.rstrip("\r\n")) :]
+    count = plural(cut.stop - cut.start, "line")
+    return f"{indent}{placeholder}{language.comment} [scrimp: {count}]{ending}"
