@@ -13,6 +13,7 @@ Sum = Annotated[int, Meta(ge=0, le=10**12)]
 
 #: Local servers number their replies, as in `chatcmpl-42`, and come round again.
 _SHORTEST_REPLY_ID = 20
+_SENT_WITHIN_MS = 60_000
 
 
 def gross(prompt: int, write: int, read: int, output: int, reasoning: int = 0) -> Usage:
@@ -32,6 +33,11 @@ class GrossUsage(Struct, rename="camel", gc=False):
         cache = self.cache_write_tokens or 0, self.cache_read_tokens or 0
         output = self.output_tokens or 0, self.reasoning_tokens or 0
         return gross(self.input_tokens or 0, *cache, *output)
+
+
+def sent_by(prepared: int, answered: int | None) -> int:
+    """The ledger pairs a request with the proxy's only if it is dated after it was sent."""
+    return max(prepared, min(answered or 0, prepared + _SENT_WITHIN_MS))
 
 
 def request(

@@ -16,7 +16,7 @@ from msgspec import Raw, Struct, field
 from scrimp.core.jsonish import BAD_DATA, decode
 from scrimp.core.turn import Count, Entry, Findings, Thread, Turn, Usage
 from scrimp.logs.context import Context
-from scrimp.logs.counts import Moment, request
+from scrimp.logs.counts import Moment, request, sent_by
 from scrimp.logs.databases import has_table, open_database
 from scrimp.logs.reader import StoreReader
 
@@ -51,7 +51,7 @@ class _Tokens(Struct, gc=False):
 
 class _Time(Struct, gc=False):
     created: Moment
-    completed: float | None = None
+    completed: int | None = None
 
 
 class _Session(Struct, gc=False):
@@ -138,12 +138,13 @@ class Reader(StoreReader):
 def _turns(message: _Message, lineage: _Lineage) -> list[Turn]:
     if not (usage := message.tokens.counts(message.provider)).total:
         return []
-    at, (own, *ancestors) = message.time.created, lineage
+    created, (own, *ancestors) = message.time.created, lineage
+    at = sent_by(created, message.time.completed)
     root = ancestors[-1] if ancestors else own
     subagent = (own, message.mode) if ancestors else ()
     thread = Thread("opencode", root, lineage[root].directory, *subagent)
-    turn = request(f"{at} {usage.prompt} {usage.output}", at, thread, message.model, usage)
-    turn.copied = bool((began := lineage[own].time) and at < began.created)
+    turn = request(f"{created} {usage.prompt} {usage.output}", at, thread, message.model, usage)
+    turn.copied = bool((began := lineage[own].time) and created < began.created)
     turn.purpose = "compaction" if message.mode == "compaction" else ""
     return [turn]
 

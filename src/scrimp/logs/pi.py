@@ -18,7 +18,7 @@ class _Usage(Struct, rename="camel", gc=False):
     cache_write: Count | None = None
     cache_read: Count | None = None
     output: Count | None = None
-    cache_write_1h: Count | None = None
+    cache_write_long: Count | None = field(default=None, name="cacheWrite1h")
     reasoning: Count | None = None
 
     def counts(self) -> Usage:

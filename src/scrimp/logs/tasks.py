@@ -4,7 +4,6 @@
 """
 
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Self, TypeVar
@@ -14,7 +13,7 @@ from msgspec import Raw, Struct
 
 from scrimp.core.jsonish import BAD_DATA, decode
 from scrimp.core.turn import Findings, Thread, Usage
-from scrimp.logs.counts import Moment, Sum, gross, request, summed
+from scrimp.logs.counts import Moment, Sum, gross, request, sent_by, summed
 from scrimp.logs.reader import LogReader
 
 T = TypeVar("T")
@@ -55,7 +54,9 @@ class Task:
         with suppress(OSError):
             self.history = (folder / "api_conversation_history.json").read_bytes()
         named = _PROJECT(self.history)
-        project = named[1].decode(errors="replace") if named else ""
+        project = ""
+        with suppress(*BAD_DATA):
+            project = (named and decode(_TEXT, b'"%s"' % named[1])) or ""
         self.thread = Thread(agent, folder.name, project)
 
     def model_at(self, at: int) -> Model:
@@ -66,18 +67,18 @@ class Task:
 
     def read(self, record: bytes, found: Findings) -> None:
         """A bad message is reported after the others have been read."""
-        problems = list(self._read(decode(_MESSAGES, record), found))
-        if problems:
-            raise problems[0]
-
-    def _read(self, messages: list[Raw], found: Findings) -> Iterator[Exception]:
-        for raw in messages:
+        problem, following = None, None
+        for raw in reversed(decode(_MESSAGES, record)):
             try:
-                self._message(decode(_MESSAGE, raw), found)
+                message = decode(_MESSAGE, raw)
+                at, following = sent_by(message.ts, following), message.ts
+                self._message(message, at, found)
             except BAD_DATA as error:
-                yield error
+                problem = error
+        if problem:
+            raise problem
 
-    def _message(self, message: _Message, found: Findings) -> None:
+    def _message(self, message: _Message, at: int, found: Findings) -> None:
         # Not `deleted_api_reqs`, the sum of requests that may have been read before a restore.
         if message.say not in ("api_req_started", "subagent_usage"):
             return
@@ -88,7 +89,7 @@ class Task:
         if usage.total:
             make = request if message.say == "api_req_started" else summed
             name = f"{self.folder.name} {message.ts}"
-            found.turns.append(make(name, message.ts, self.thread, model.name, usage))
+            found.turns.append(make(name, at, self.thread, model.name, usage))
 
 
 class DocumentReader(LogReader):

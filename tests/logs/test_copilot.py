@@ -1,0 +1,68 @@
+import pytest
+
+from support.logged import START, columns, counts, entries, iso, threads
+
+LOG = ".copilot/session-state/one/events.jsonl"
+
+
+def event(n, kind, agent=None, **data):
+    return {"type": kind, "id": f"{kind}{n}", "timestamp": iso(n), "agentId": agent, "data": data}
+
+
+def usage(requests):
+    each = {"inputTokens": 100, "cacheWriteTokens": 5, "cacheReadTokens": 70, "outputTokens": 9}
+    return {name: count * requests for name, count in (each | {"reasoningTokens": 4}).items()}
+
+
+def record(n, agent=None):
+    call = usage(1) | {"model": "gpt-5", "apiCallId": f"chatcmpl-{n:032}"}
+    return event(n, "session.usage_record", agent, usage=call)
+
+
+def shutdown(n, requests):
+    metrics = {"gpt-5": {"requests": {"count": requests, "cost": 0}, "usage": usage(requests)}}
+    return event(n, "session.shutdown", modelMetrics=metrics)
+
+
+def replies(count):
+    return [event(1, "assistant.message", content="Done.")] * count
+
+
+def test_requests_are_not_counted_again_at_exit(home):
+    view = {"toolCallId": "c", "name": "view", "arguments": {"path": "a.py"}}
+    log = [
+        event(0, "session.start", context={"cwd": "/srv/app"}),
+        event(0, "user.message", content="Go."),
+        record(1),
+        event(1, "assistant.message", content="", toolRequests=[view]),
+        event(2, "subagent.started", "x", agentName="explore"),
+        record(2, "x"),
+        event(2, "tool.execution_complete", toolCallId="c", result={"content": "text"}),
+        record(3),
+        *replies(1),
+        shutdown(4, 3),
+    ]
+    for each in log:
+        home.write(LOG, [each], append=True)
+        home.index()
+    assert counts(home) == [(25, 5, 70, 9)] * 3
+    assert threads(home)[:2] == [("one", "/srv/app", "", ""), ("one", "/srv/app", "x", "explore")]
+    assert entries(home)[2] == [("result", "view", "a.py"), ("reply", "", "")]
+
+
+@pytest.mark.parametrize("cumulative", [False, True])
+@pytest.mark.parametrize("second", [1, 3, 8])
+def test_each_run_is_dated_by_its_exit(home, cumulative, second):
+    home.write(LOG, [*replies(3), shutdown(10, 3)])
+    home.index()
+    home.write(LOG, [*replies(second), shutdown(20, second + 3 * cumulative)], append=True)
+    assert columns(home, "at, requests, input, output") == [
+        (START + 10_000, 3, 75, 27),
+        (START + 20_000, second, 25 * second, 9 * second),
+    ]
+
+
+def test_a_run_with_no_requests_adds_nothing(home, monkeypatch):
+    monkeypatch.setenv("COPILOT_HOME", str(home.path / "moved"))
+    home.write(LOG.replace(".copilot", "moved"), [*replies(3), shutdown(10, 3), shutdown(20, 3)])
+    assert columns(home, "requests") == [(3,)]

@@ -1,0 +1,96 @@
+import json
+
+import pytest
+
+from support.logged import START, columns, counts, live_database, threads
+
+DAY = 86_400_000
+OLD = """CREATE TABLE sessions (
+    id TEXT PRIMARY KEY, working_dir, created_at, updated_at, model_config_json,
+    accumulated_input_tokens, accumulated_output_tokens
+);"""
+UPGRADE = """
+    ALTER TABLE sessions ADD parent_session_id;
+    ALTER TABLE sessions ADD accumulated_cache_read_tokens;
+    CREATE TABLE usage_ledger (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, session_id, created_timestamp, model, input_tokens,
+        output_tokens, cache_read_tokens, cache_write_tokens, cost_source, is_compaction
+    );
+"""
+
+
+@pytest.fixture
+def db(home):
+    db = live_database(home, ".local/share/goose/sessions/sessions.db", OLD)
+    yield db
+    db.close()
+
+
+def total(db, day, prompt, output, model="gpt-5", name="20261001_1", began=1):
+    times = (f"2026-10-{n:02} 10:00:00" for n in (began, day))
+    db.execute(
+        "REPLACE INTO sessions (id, working_dir, created_at, updated_at, model_config_json,"
+        " accumulated_input_tokens, accumulated_output_tokens)"
+        " VALUES (?, '/srv/app', ?, ?, ?, ?, ?)",
+        (name, *times, json.dumps({"model_name": model}), prompt, output),
+    )
+
+
+def listed(db, day, prompt, output, read=0, write=0, name="20261001_1", source="estimated"):
+    at = (START + (day - 1) * DAY) // 1000
+    db.execute(
+        "INSERT INTO usage_ledger VALUES (NULL, ?, ?, 'gpt-5', ?, ?, ?, ?, ?, 0)",
+        (name, at, prompt, output, read, write, source),
+    )
+
+
+def test_growth_keeps_its_day_and_model(home, db):
+    total(db, 1, 100, 10)
+    home.index()
+    total(db, 2, 100, 10)  # renamed
+    home.index()
+    total(db, 3, 250, 30, "gpt-4o")
+    assert columns(home, "at, models.name, input, output") == [
+        (START, "gpt-5", 100, 10),
+        (START + 2 * DAY, "gpt-4o", 150, 20),
+    ]
+
+
+def test_a_second_copy_of_the_database_adds_nothing(home, db):
+    for day in (1, 2):
+        total(db, day, 100 * day, 10 * day)
+        home.index()
+    db.execute("VACUUM INTO ?", (str(home.write("backup/sessions.db", b"")),))
+    home.configure('[log_folders]\ngoose = ["~/backup"]')
+    assert home.index().files == 2
+    assert counts(home) == [(100, 0, 0, 10)] * 2
+
+
+def test_sessions_of_the_same_second_are_not_forks(home, db):
+    total(db, 1, 100, 10)
+    total(db, 1, 300, 30, name="20261001_2")
+    assert counts(home) == [(100, 0, 0, 10), (300, 0, 0, 30)]
+
+
+@pytest.mark.parametrize("read_before", [False, True])
+def test_a_total_that_is_carried_forward_counts_once(home, db, read_before):
+    total(db, 1, 100, 10)
+    if read_before:
+        home.index()
+    db.executescript(UPGRADE)
+    listed(db, 2, 100, 10, source="carried_forward")
+    listed(db, 2, 90, 20, read=70)
+    total(db, 2, 190, 30)
+    db.execute("UPDATE sessions SET accumulated_cache_read_tokens = 70")
+    assert counts(home) == [(100, 0, 0, 10), (20, 0, 70, 20)]
+
+
+def test_subagents_count_and_imported_sessions_do_not(home, db):
+    db.executescript(UPGRADE)
+    for n in (1, 2):
+        total(db, 1, 90, n, name=f"20261001_{n}")
+        listed(db, 1, 90, n, 70, 5, name=f"20261001_{n}")
+    db.execute("UPDATE sessions SET parent_session_id = '20261001_1' WHERE id = '20261001_2'")
+    total(db, 2, 5000, 500, name="20261002_1", began=2)
+    assert counts(home) == [(15, 5, 70, 1), (15, 5, 70, 2)]
+    assert threads(home)[1] == ("20261001_1", "/srv/app", "20261001_2", "")
