@@ -14,7 +14,7 @@ from scrimp.core.errors import ScrimpError
 #: Each is the `command` of the module `scrimp.cli.<name>`.
 GROUPS = {
     "See": ["overview", "report", "layers", "cache", "sessions", "dashboard", "top", "statusline"],
-    "Save": ["run", "serve", "replay", "savings"],
+    "Save": ["run", "serve", "replay", "savings", "compress", "wrap", "benchmark", "receipts"],
     "Models": ["calibrate"],
     "Set up": ["init", "import"],
 }

@@ -13,6 +13,8 @@ WINDOW = 256 << 10  # a longer line is read in windows that overlap
 OVERLAP = 16 << 10  # so this is the longest secret that is sure to be found whole in such a line
 
 _COLOUR = re.compile(rb"\x1b\[[0-9;:]*+[mK]")
+_LAST_WORD = re.compile(rb"(?<!\S)(\S++)\Z")
+_HARMLESS = re.compile(rb"[.sxFE]+|[A-Za-z]{1,12}\.*|.{0,24}[:?>\])%$#]|[^A-Za-z0-9]+")
 _PLACEHOLDER = re.compile(rb"\[redacted:[a-z-]{1,24}\]")
 
 
@@ -58,6 +60,18 @@ class Stream:
 
     def feed(self, chunk: bytes) -> bytes:
         return _redacted(self.pieces(chunk, last=False))
+
+    def pause(self) -> bytes:
+        """The unfinished line, such as a prompt, less a last word that could become a secret."""
+        end = len(self._held)
+        word = _LAST_WORD.search(self._held, max(end - OVERLAP, 0))
+        if word and not _HARMLESS.fullmatch(word[1]):
+            end = word.start(1)
+        if end <= self._given or self._keys.open:
+            return b""
+        shown = _redacted(self._settle(len(self._held), end, 0))
+        self._keys = PrivateKeys()  # the line is read again when it ends
+        return shown
 
     def close(self) -> bytes:
         return _redacted(self.pieces(b"", last=True))

@@ -86,7 +86,7 @@ def _by_folder(results: list[Result]) -> _Runs:
 
 def _by_ancestor(results: list[Result]) -> _Runs:
     folders = [each.folder for each in results if each.line != "--"]
-    yield _folder(os.path.commonprefix(folders)), results
+    yield _folder(os.path.commonprefix(folders)), results  # noqa: RUF071
 
 
 def _context(line: str) -> Result | None:

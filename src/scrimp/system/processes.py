@@ -10,7 +10,6 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import IO
 
-import psutil
 from msgspec import Struct
 
 from scrimp.core.errors import ScrimpError
@@ -24,6 +23,8 @@ class Process(Struct, frozen=True):
 
     @classmethod
     def of(cls, pid: int) -> "Process":
+        import psutil
+
         try:
             since = psutil.boot_time() if psutil.LINUX else 0
             return cls(pid, psutil.Process(pid).create_time() - since)
@@ -31,6 +32,8 @@ class Process(Struct, frozen=True):
             return cls(pid, -1)
 
     def is_alive(self) -> bool:
+        import psutil
+
         with suppress(psutil.Error):
             ended = psutil.Process(self.pid).status() == psutil.STATUS_ZOMBIE
             return not ended and abs(Process.of(self.pid).started - self.started) < 1.5
@@ -74,6 +77,8 @@ def start_detached(
 
 def stop_tree(process: subprocess.Popen[bytes], wait_s: float = 5) -> None:
     """End a process that we started, and whatever it started."""
+    import psutil
+
     tree = []
     with suppress(psutil.Error):
         if process.poll() is None:
@@ -86,11 +91,16 @@ def stop_tree(process: subprocess.Popen[bytes], wait_s: float = 5) -> None:
 
 
 def run_in_front(
-    argv: Sequence[str], env: Mapping[str, str], started: Callable[[int], None] | None = None
+    argv: Sequence[str],
+    env: Mapping[str, str],
+    started: Callable[[int], None] | None = None,
+    stdout: int | None = None,
+    stderr: int | None = None,
 ) -> int:
     """Run a program on our terminal, as if it had been run directly. Negative means a signal."""
     try:
-        child = subprocess.Popen([find_program(argv[0]), *argv[1:]], env=env, close_fds=False)
+        words = [find_program(argv[0]), *argv[1:]]
+        child = subprocess.Popen(words, env=env, close_fds=False, stdout=stdout, stderr=stderr)
     except OSError as error:
         raise ScrimpError(f"Cannot run {argv[0]!r}: {error.strerror}.") from None
 

@@ -108,17 +108,32 @@ class Page:
         if what and count:
             self._counts[what] = self._counts.get(what, 0) + count
 
-    def spare(self, line: str) -> None:
+    def spare(self, line: str, trimmed: str | None = None) -> None:
         """Keep a line without ending the gap, so that one mark serves a whole list."""
-        if not self._lines or len(self._spared) >= MAX_HELD:
-            return self.keep(line)
-        self._gap.append(line)
-        return self._spared.append(line)
+        if trimmed and len(trimmed) < len(line):
+            line = trimmed
+            self.skip()
+        if self._heading or not self._lines or len(self._spared) >= MAX_HELD:
+            self.keep(line)
+        else:
+            self._gap.append(line)
+            self._spared.append(line)
+
+    def replace(self, mark: str, lines: int) -> None:
+        """Put a mark for lines that the caller knows to be longer."""
+        self.keep(mark)
+        self._sheet.omitted += lines
+        self.skip()
 
     def heading(self, line: str, what: str = "") -> None:
         """Omit a line, unless the next one is kept and needs it, or none follows."""
         self.drop_heading()
         self._heading = line, what
+
+    def forget_heading(self) -> None:
+        """For one whose words the next line repeats."""
+        self._heading = None
+        self.skip()
 
     def drop_heading(self) -> None:
         if heading := self._heading:

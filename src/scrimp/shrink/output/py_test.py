@@ -1,185 +1,210 @@
-"""pytest: counts what passed, and trims each traceback to its failing lines and messages."""
+"""pytest: counts what passed, and trims failures, warnings and coverage, section by section."""
 
 import re
+from collections.abc import Callable
+from itertools import groupby
 
-from scrimp.shrink.output.family import MAX_LINE, Family
+from scrimp.shrink.output.chatter import write_chatter
+from scrimp.shrink.output.family import MAX_LINE, MAX_REMEMBERED, Family
 from scrimp.shrink.output.page import MAX_HELD, Page
+from scrimp.shrink.output.py_failure import Failures
+from scrimp.shrink.output.py_traceback import Frames
 
-_SECTION = re.compile(r"=+ (\S.*?) =+$")
+MIN_LIST = 4  # failures of one file or class, for their summary to name it once
+
+_SECTION = re.compile(r"=+ (\S.*?) =+$|-{10} (coverage): ")
 _TOTALS = re.compile(r"(?:=+ )?(?:no tests ran|\d+ [a-z]+\b.*) in [\d.]+ ?s")
-_TEST = re.compile(r"_+ \S.* _+$")
+_TEST = re.compile(r"_+ (?!_ |coverage: )\S.* _+$")
 _CAPTURED = re.compile(r"-+ Captured \w+.* -+$")
 _HEADER = re.compile(
     r"platform \w+ -- Python|(?:cachedir|rootdir|configfile|testpaths|plugins|asyncio|benchmark"
     r"|metadata|django|timeout(?: method| func_only)?): |hypothesis profile |scheduling tests via "
-    r"|created: \d+/\d+ worker|collecting \.\.\. $|$"
+    r"|created: \d+/\d+ worker|collecting \.\.\. $|=+ test session starts =+$|$"
 )
+_NOTABLE = re.compile(r"(?i)seed|warn|error|debug")
 _DOTS = re.compile(r"(?:\S+ )?([.sxXFE]+) +\[ *\d+(?:%|/\d+)\]$")
 _PASSED = re.compile(
     r"[^\s:]+::\S.* PASSED(?: +\[ *\d+(?:%|/\d+)\])? *$"
     r"|(?:\[gw\d+\] (?:\[ *\d+%\] )?)?PASSED [^\s:]+::\S"
 )
-_NODE = re.compile(r"[^\s:]+::\S+(?:\[.*\])? ?$")
-_PERCENT = re.compile(r"(?<! ) +\[ *\d+%\]$")
+_FAILED = re.compile(r"[^\s:]+::\S.* (?:FAILED|ERROR) +\[ *\d+%\]$")
+_STARTED = re.compile(r"[^\s:]+::[^\s\[]+(?:\[.*\])? $")
+_COLLECTED = re.compile(
+    r"(?:collecting \.\.\. )?collected [1-9]\d* items?(?: / \d+ (?:de)?selected)*$"
+)
 _OUTCOMES = {".": "passed", "s": "skipped", "x": "xfailed", "X": "xpassed"}
-
-_DECORATION = re.compile(r"(?:_ )+_? ?$|\s*+[~^]*+$")
-_OPAQUE = re.compile(r"\w+ = <[^=]* at 0x[0-9a-fA-F]+>$")
-_LIBRARY_FRAME = re.compile(r"\S*(?:-packages|[/\\]lib[/\\]python3[.\d]*)[/\\]\S+:\d+: in \S+$")
-_WARNED_AT = re.compile(r"[^\s:]+(?:::\S.*|:\d+|: \d+ warnings?)$|-- Docs: |$")
-_COVERED = re.compile(r"\S+(?: +\d+){2,4} +100(?:\.0+)?%\s*$")
+_LISTED = re.compile(r"(?:FAILED|ERROR) (?:[^\s:\[]+::)+")
+_WARNING = re.compile(r"  \S+:\d+: (\w*Warning: .*)")
+_WARNED_AT = re.compile(r"[^\s:]+(?:::\S.*|:\d+|: \d+ warnings?)$|-- Docs: ")
+_COVERED = re.compile(r"(?!TOTAL)\S+(?: +\d+){2,4} +100(?:\.0+)?%\s*$")
 
 
 class Rules(Family):
     def __init__(self, page: Page) -> None:
         super().__init__(page)
-        self._read = self._progress
-        self._source: list[str] = []  # held until it proves to lead up to a failing line
-        self._frame: list[str] = []  # a library's frame, held until it proves not to be the last
-        self._failing = False  # between a failing line and its place
+        self._write: Callable[[list[str]], None] = self._progress
+        self._held: list[str] = []  # a part of the report, written when the next begins
+        self._failures, self._frames = Failures(page), Frames(page)
+        self._warned: set[int] = set()
         self._nested = 0  # sessions that a test ran and printed
+        self._reports_follow = self._totals_follow = False
 
     def take(self, line: str) -> None:
         short = line if len(line) <= MAX_LINE else ""
         section = _SECTION.match(short)
-        if self._read == self._captured and self._is_nested(short, section):
-            self.page.keep(line)
-        elif _TOTALS.match(short):
-            self.flush()
-            self.page.drop_heading()
-            self.page.tight(line)
+        title = section[1] or section[2] if section else ""
+        if self._write == self._captured and self._is_nested(short, title):
+            self._hold(line)
+        elif _TOTALS.match(short) and (section or self._write != self._captured):
+            self._begin(line, self._progress)
             self.ended = True
-        elif section:
-            self._begin(line, section[1])
-        elif _TEST.match(short) and line.strip("_ ") and self._read != self._coverage:
-            self._begin(line, "FAILURES")
-        elif short or not line:
-            self._read(line)
-        else:
+        elif title == "test session starts":
             self.flush()
-            self.page.keep(line)
+            self._write = self._header
+            self._hold(line)
+        elif section and (write := self._writer(title)):
+            self._begin(line, write)
+        elif _TEST.match(short) and self.busy:
+            self._begin(line, self._failures.write)
+        elif _CAPTURED.match(short) and self.busy:
+            self._begin(line, self._captured)
+        else:
+            if self._write == self._header and re.match(r"collect(?:ing|ed) \S|\d+ workers", line):
+                self.flush()
+                self._write = self._progress
+            elif self._write == self._failures.write and _WARNING.match(short):
+                self.flush()  # the section's title was cut from the output
+                self._write = self._warnings
+            elif self._write == self._failures.write and _LISTED.match(short):
+                self.flush()
+                self._write = self._summary
+            self._hold(line)
 
     def flush(self) -> None:
-        for line in (*self._frame, *self._source):
-            self.page.keep(line)
-        self._frame, self._source = [], []
+        if held := self._held:
+            self._held = []
+            self._write(held)
+        self._frames.flush()
+        self._reports_follow = self._totals_follow = False
 
-    def _is_nested(self, line: str, section: re.Match[str] | None) -> bool:
+    def _hold(self, line: str) -> None:
+        self._held.append(line)
+        if len(self._held) >= MAX_HELD or len(line) > 100 * MAX_LINE:
+            self.flush()
+
+    def _is_nested(self, line: str, title: str) -> bool:
         nested = self._nested
-        if section and section[1] == "test session starts":
+        if title == "test session starts":
             self._nested += 1
         elif nested and _TOTALS.match(line):
             self._nested -= 1
         return bool(nested or self._nested)
 
-    def _begin(self, line: str, title: str) -> None:
+    def _writer(self, title: str) -> Callable[[list[str]], None] | None:
+        if title in ("FAILURES", "ERRORS"):
+            return self._failures.write
+        if title.startswith("warnings summary"):
+            return self._warnings
+        if title in ("tests coverage", "coverage"):
+            return self._coverage
+        if title == "short test summary info":
+            return self._summary
+        return None if self._write == self._captured else self._other
+
+    def _begin(self, title: str, write: Callable[[list[str]], None]) -> None:
+        self._reports_follow, self._totals_follow = write == self._failures.write, True
         self.flush()
         self.page.drop_heading()
-        self._failing = False
-        if title == "test session starts":
-            self._read = self._header
-            self.page.omit(line)
-            return
-        self.page.tight(line)
-        if title in ("FAILURES", "ERRORS"):
-            self._read = self._traceback
-        elif title.startswith("warnings summary"):
-            self._read = self._warnings
-        elif title == "tests coverage":
-            self._read = self._coverage
-        elif title == "short test summary info":
-            self._read = self._progress
-        elif self._read != self._captured:
-            self._read = self.page.keep
-        self.busy = self._read in (self._traceback, self._captured, self._warnings)
+        self.page.tight(title)
+        self._write = write
+        self.busy = write in (self._failures.write, self._captured, self._warnings)
 
-    def _header(self, line: str) -> None:
-        if _HEADER.match(line):
-            self.page.omit(line)
-        elif _DOTS.match(line) or _PASSED.match(line):
-            self._read = self._progress
-            self._progress(line)
-        else:
-            if re.match(r"collect(?:ing|ed) |\d+ workers \[", line):
-                self._read = self._progress
-            self.page.keep(line.removeprefix("collecting ... "))
-
-    def _progress(self, line: str) -> None:
-        page = self.page
-        if dots := _DOTS.match(line):
-            if "F" in dots[1] or "E" in dots[1]:
-                page.keep(_PERCENT.sub("", line))
-                page.skip()
+    def _header(self, lines: list[str]) -> None:
+        """Plugins describe the machine before `rootdir`. What comes later may be a test's."""
+        root = next((n for n, line in enumerate(lines) if line.startswith("rootdir: ")), 0)
+        for number, line in enumerate(lines):
+            if _HEADER.match(line) or (number < root and not _NOTABLE.search(line)):
+                self.page.omit(line)
             else:
-                page.omit(line)
-                for sign, outcome in _OUTCOMES.items():
-                    page.count(outcome, dots[1].count(sign))
-        elif _PASSED.match(line):
-            page.omit(line, "passed")
-        elif not line:
-            page.skip()
-        elif line.endswith(" ") and _NODE.match(line):
-            page.heading(line)  # xdist names each test as it starts
-        elif line.startswith("---------- coverage: "):
-            self._begin(line, "tests coverage")
-        elif line.startswith("!!!"):
-            page.tight(line)
-        else:
-            page.loose(line)
+                self._progress([line])
 
-    def _traceback(self, line: str) -> None:
+    def _progress(self, lines: list[str]) -> None:
         page = self.page
-        if _CAPTURED.match(line):
-            self.flush()
-            self._read = self._captured
-            page.tight(line)
-        elif line.startswith("---------- coverage: "):
-            self._begin(line, "tests coverage")
-        elif _DECORATION.match(line):
-            page.skip()
-        elif line.startswith("    ") and not self._failing:
-            self._source.append(line)
-            if len(self._source) >= MAX_HELD:
-                self.flush()
-        elif line.startswith(">   "):
-            self._omit_held()
-            self._failing = True
-            page.keep(line)
-        elif _OPAQUE.match(line) and not self._failing and not self._source:
-            page.omit(line)
-        elif _LIBRARY_FRAME.match(line):
-            if self._frame:
-                self._omit_held()
-            self.flush()
-            self._frame = [line]
-        else:
-            self.flush()
-            self._failing = line.startswith(("E ", "    "))
-            page.keep(line)
+        for line in lines:
+            if self._frames.takes(line):
+                continue
+            if len(line) > MAX_LINE:
+                page.keep(line)
+            elif dots := _DOTS.match(line):
+                self._dots(line, dots[1])
+            elif _PASSED.match(line):
+                page.omit(line, "passed")
+            elif self._reports_follow and _FAILED.match(line):
+                page.omit(line, "reported below")
+            elif _STARTED.match(line):
+                page.heading(line)  # xdist names each test as it starts
+            elif self._totals_follow and _COLLECTED.match(line):
+                page.omit(line)
+            elif line.startswith("collecting ... collected "):
+                page.spare(line, line.removeprefix("collecting ... "))
+            elif line:
+                page.loose(line)
+            else:
+                page.skip()
 
-    def _omit_held(self) -> None:
-        for line in (*self._frame, *self._source):
-            self.page.omit(line)
-        self._frame, self._source = [], []
+    def _dots(self, line: str, dots: str) -> None:
+        failed = dots.count("F") + dots.count("E")
+        if failed and not self._reports_follow:
+            return self.page.tight(line)
+        self.page.omit(line)
+        for sign, outcome in _OUTCOMES.items():
+            self.page.count(outcome, dots.count(sign))
+        return self.page.count("reported below", failed)
 
-    def _captured(self, line: str) -> None:
-        if _CAPTURED.match(line):
-            self.page.tight(line)
-        else:
+    def _captured(self, lines: list[str]) -> None:
+        write_chatter(self.page, lines, self._failures.message)
+
+    def _warnings(self, lines: list[str]) -> None:
+        """Each different warning stays, with its first place."""
+        page, repeated = self.page, False
+        for line, after in zip(lines, [*lines[1:], "end"], strict=True):
+            if warning := _WARNING.match(line, 0, MAX_LINE):
+                repeated = hash(warning[1]) in self._warned
+                if len(self._warned) < MAX_REMEMBERED:
+                    self._warned.add(hash(warning[1]))
+                page.count("more like these", repeated)
+            elif not line.startswith("  "):
+                repeated = False
+            source = line.startswith("    ") and not after
+            if repeated or source or not line.strip() or _WARNED_AT.match(line):
+                page.omit(line)
+            else:
+                page.spare(line)
+
+    def _coverage(self, lines: list[str]) -> None:
+        for line in lines:
+            if not line.strip("-"):
+                self.page.skip()
+            elif _COVERED.match(line):
+                self.page.omit(line, "file fully covered|files fully covered")
+            else:
+                self.page.tight(line)
+
+    def _summary(self, lines: list[str]) -> None:
+        for start, run in groupby(lines, lambda line: (m := _LISTED.match(line)) and m[0]):
+            listed = list(run)
+            mark = f"[scrimp: {len(listed)} lines start with {start}]"
+            if start and len(listed) >= MIN_LIST:
+                self.page.replace(mark, 0)
+                listed = [line.removeprefix(start) for line in listed]
+            for line in listed:
+                if not start and _PASSED.match(line):
+                    self.page.omit(line, "passed")
+                elif line.startswith("!!!"):
+                    self.page.tight(line)
+                else:
+                    self.page.keep(line)
+
+    def _other(self, lines: list[str]) -> None:
+        for line in lines:
             self.page.keep(line)
-
-    def _warnings(self, line: str) -> None:
-        if _WARNED_AT.match(line):
-            self.page.omit(line, "line naming a test or place|lines naming tests and places")
-        elif line.startswith("---------- coverage: "):
-            self._begin(line, "tests coverage")
-        else:
-            self.page.spare(line)
-
-    def _coverage(self, line: str) -> None:
-        if not line.strip("-"):
-            self.page.skip()
-        elif _COVERED.match(line) and not line.startswith("TOTAL"):
-            self.page.omit(line, "file fully covered|files fully covered")
-        else:
-            self.page.tight(line)

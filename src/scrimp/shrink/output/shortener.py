@@ -1,6 +1,5 @@
 """Shortens output as it arrives, in bounded memory. How it is split makes no difference."""
 
-import re
 from typing import Literal
 
 from scrimp.shrink.output import noise
@@ -11,11 +10,6 @@ from scrimp.shrink.output.verbatim import Verbatim
 Mode = Literal["default", "safe"]
 
 MAX_PARTIAL = 1 << 20  # a longer line passes as it comes
-
-_SOURCE = re.compile(
-    r"#!/|#include |package [\w.]+;?$|import [\w{(\"*]|from [\w.]+ import |use \w+::|<\?"
-    r"|(?:def|func|fn|function|class|const|export|let|var|pub|public) [\w(]"
-)
 
 
 class Shortener:
@@ -31,7 +25,8 @@ class Shortener:
         self._ending = "\n"
         self._partial = ""
         self._mid_line = False  # the start of this line has been given out
-        self._binary = False
+        self._binary = self._tinted = False
+        self._for_program = for_program
 
     @property
     def family(self) -> str:
@@ -84,37 +79,49 @@ class Shortener:
         if ending != self._ending:
             self._settle()
             self._ending = ending
-        if self._verbatim.open and self._verbatim.continues(line):
-            return self._sheet.fixed(line)
+        if not self._is_verbatim(line):
+            self._filter(line)
+
+    def _is_verbatim(self, raw: str) -> bool:
+        """A coloured patch is for reading, so it loses its colour and nothing else."""
+        line = noise.without_escapes(raw) if "\x1b" in raw else raw
+        if not (self._verbatim.open and self._verbatim.continues(line if self._tinted else raw)):
+            if (self._current and self._current.busy) or not self._verbatim.opens(line):
+                return False
+            self._settle()
+            self._tinted = raw.startswith("\x1b") and not self._for_program
+        self._mid_line = False
+        self._sheet.fixed(self._clean(raw) if self._tinted else raw)
+        return True
+
+    def _filter(self, raw: str) -> None:
+        line = noise.cleaned(raw) if "\x1b" in raw or "\r" in raw else raw
         current = self._current
-        if not (current and current.busy):
-            if self._verbatim.opens(line):
-                self._settle()
-                return self._sheet.fixed(line)
-            if _SOURCE.match(line):
+        if not (self._mid_line or (current and current.busy) or len(line) > MAX_LINE):
+            if noise.is_source(line):
                 self._sheet.fold_repeats = False
-        if "\x1b" in line or "\r" in line:
-            line = self._clean(line)
-        if self._mid_line:
-            self._mid_line = False
-            return self._sheet.fixed(line)
-        if self._default and not (current and current.busy) and len(line) <= MAX_LINE:
-            found = openings().match(line)
+            found = self._default and openings().match(line)
             if found and found.lastgroup and found.lastgroup != self._page.family:
                 current = self._enter(found.lastgroup)
-        if not current:
-            return self._sheet.loose(line)
-        current.take(line)
-        return self._leave() if current.ended else None
+        if line is not raw:
+            line = self._clean(raw, line)
+        if self._mid_line:
+            self._mid_line = False
+            self._sheet.fixed(line)
+        elif current:
+            current.take(line)
+            if current.ended:
+                self._leave()
+        else:
+            self._sheet.loose(line)
 
-    def _clean(self, line: str) -> str:
-        plain = noise.without_escapes(line)
-        last = noise.without_redraws(plain)
-        if plain != line:
-            self._sheet.transforms["colour"] = None
-        if last != plain:
-            self._sheet.transforms["redraws"] = None
-        return last
+    def _clean(self, raw: str, clean: str | None = None) -> str:
+        if self._for_program and not self._current:
+            return raw
+        clean = noise.cleaned(raw) if clean is None else clean
+        if clean != raw:
+            self._sheet.transforms["redraws" if "\r" in raw else "colour"] = None
+        return clean
 
     def _enter(self, name: str) -> Family:
         self._leave()

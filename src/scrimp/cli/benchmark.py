@@ -1,0 +1,72 @@
+"""`scrimp benchmark`."""
+
+from typing import BinaryIO
+
+import click
+from msgspec import Struct
+
+from scrimp.cli import options
+from scrimp.cli.output import print_json, print_lines, screen_width
+from scrimp.cli.table import Column, table
+from scrimp.core.formats import percent
+from scrimp.shrink.output import Mode
+
+_MODES: tuple[Mode, ...] = ("safe", "default")
+
+
+class Row(Struct):
+    mode: str
+    bytes: int = 0
+    tokens: int = 0
+    cut_pct: float | None = None
+    family: str = ""
+    transforms: list[str] = []
+
+
+@click.command("benchmark")
+@click.option("--file", type=click.File("rb"), required=True, help="Saved output, or - for stdin.")
+@click.option("--model", default="claude", help="Whose tokens to estimate.", show_default=True)
+@options.as_json
+@options.repository
+def command(file: BinaryIO, model: str, as_json: bool, path: object) -> None:
+    """Show how much `compress` would cut from a file.
+
+    PATH, a repository, is accepted and changes nothing.
+    """
+    rows = _measure(file, model)
+    if as_json:
+        return print_json({"evidence": "estimated", "model": model, "rows": rows})
+    columns = [
+        Column("Mode", [row.mode for row in rows]),
+        Column("Bytes", [f"{row.bytes:,}" for row in rows], right=True),
+        Column("Tokens", [f"{row.tokens:,}" for row in rows], right=True),
+        Column("Cut", [f"{r.cut_pct}%" if r.cut_pct is not None else "" for r in rows], right=True),
+        Column("Transforms", [", ".join(row.transforms) for row in rows], least=10),
+    ]
+    note = "Tokens are estimated. Fewer tokens is not the same as a smaller bill."
+    return print_lines([*table(columns, screen_width()), "", note])
+
+
+def _measure(file: BinaryIO, model: str) -> list[Row]:
+    from scrimp.agent.filtering import CHUNK, Channel, footer
+    from scrimp.config.settings import load_settings
+    from scrimp.core.tokens import estimate_text
+    from scrimp.shrink.redaction import Redactor
+    from scrimp.system.receipts import new_id
+
+    def add(row: Row, text: bytes) -> None:
+        row.bytes += len(text)
+        row.tokens += estimate_text(text.decode(errors="replace"), model)
+
+    redactor = Redactor(load_settings().redact)
+    original = Row("original")
+    modes = [(Row(mode), Channel(redactor, mode)) for mode in _MODES]
+    while chunk := file.read(CHUNK):
+        add(original, chunk)
+        for row, channel in modes:
+            add(row, channel.feed(chunk)[1])
+    for row, channel in modes:
+        add(row, channel.close()[1] + footer(new_id()) * channel.wants_footer)
+        row.cut_pct = percent(original.tokens - row.tokens, original.tokens)
+        row.family, row.transforms = channel.shortener.family, channel.transforms
+    return [original, *(row for row, _ in modes)]

@@ -1,0 +1,103 @@
+"""One of pytest's failures: its failing lines, messages and places stay."""
+
+import re
+from itertools import takewhile
+
+from scrimp.shrink.output.page import MIN_SAVING, Page
+from scrimp.shrink.output.py_traceback import is_library
+
+_DECORATION = re.compile(r"(?:_ )++_? ?$|\s*+[~^]*+$")
+_ARGUMENT = re.compile(r"\w+ = ")
+_PLAIN_ARGUMENT = re.compile(r"\w+ = [^<(]{1,40}$")
+_FRAME = re.compile(r"\S+:\d+: in \S+$")
+_PLACE = re.compile(r"\S+:\d+: \w*$")
+_REQUESTER = re.compile(r"file .*, line \d+$")  # of a missing fixture; its source follows
+_ADVICE = ">       use 'pytest --fixtures [testpath]' for help on them."
+_SAME = "[scrimp: ends as the failure above]"
+
+
+class Failures:
+    def __init__(self, page: Page) -> None:
+        self._page = page
+        self._last: list[str] = []
+        self.message = ""  # the start of the last failure's
+
+    def write(self, lines: list[str]) -> None:
+        page = self._page
+        words = [line for line in lines if not _DECORATION.match(line)]
+        if len(words) < len(lines):
+            page.skip()
+        needless = _needless(words)
+        kept = [number for number in range(len(words)) if number not in needless]
+        shown = [words[number] for number in kept]
+        same = self._same_ending(shown)
+        self._last = shown
+        self.message = "\n".join(line for line in shown if line.startswith("E "))[:10_000]
+        end = kept[-same] if same else len(words)
+        for number, line in enumerate(words[:end]):
+            if number in needless:
+                page.omit(line)
+            else:
+                page.spare(line)
+        if same:
+            page.replace(_SAME, len(words) - end)
+        page.close_gap()
+
+    def _same_ending(self, shown: list[str]) -> int:
+        """How many last lines repeat the last failure's, if they hold the whole message."""
+        pairs = zip(reversed(shown), reversed(self._last), strict=False)
+        same = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+        split = len(shown) - same
+        differing = (*shown[:split], *self._last[: len(self._last) - same])
+        if any(line.startswith("E ") for line in differing):
+            return 0
+        return same if sum(map(len, shown[split:])) > len(_SAME) + 4 * MIN_SAVING else 0
+
+
+def _needless(lines: list[str]) -> set[int]:
+    """Source and arguments that lead up to a failing line, and libraries' frames but the last."""
+    needless: set[int] = set()
+    lead: list[int] = []  # since the last place
+    failed = False  # whether the test's own failing line is shown, which --tb=short does not mark
+    for number, line in enumerate(lines):
+        if line == _ADVICE:
+            needless.add(number)
+        elif _REQUESTER.match(line):
+            following = range(number + 1, len(lines))
+            needless.update(takewhile(lambda n: lines[n].startswith("  "), following))
+        elif line.startswith(">   "):
+            needless.update(_context(lines, lead, failed))
+            lead, failed = [], True
+        elif line.startswith("E ") or _PLACE.match(line):
+            lead = []
+        elif _FRAME.match(line):
+            if lead and _FRAME.match(lines[lead[0]]):
+                needless.update(_context(lines, lead, failed))
+            lead = [number]
+        else:
+            lead.append(number)
+    return needless
+
+
+def _context(lines: list[str], lead: list[int], failed: bool) -> list[int]:
+    """Unknown text, such as a note that the output was cut, is not context."""
+    if lead and _FRAME.match(frame := lines[lead[0]]):
+        source = list(takewhile(lambda n: lines[n].startswith("    "), lead[1:2]))
+        own = [lead[0], *source]
+        return (own if is_library(frame) else source if failed else []) + _context(
+            lines, lead[len(own) :], failed
+        )
+    context, in_argument = [], False
+    for number in lead:
+        line = lines[number]
+        if _ARGUMENT.match(line):
+            in_argument = not _PLAIN_ARGUMENT.match(line)
+        elif line.startswith(("    def ", "    async def ", "    @")) or _is_notice(line):
+            in_argument = False
+        if in_argument or line.startswith("    "):
+            context.append(number)
+    return context
+
+
+def _is_notice(line: str) -> bool:
+    return "truncated" in line or "elided" in line or line.startswith("</")
