@@ -49,6 +49,12 @@ def test_equal_counts_alone_do_not_make_two_requests_one(home, difference):
     assert home.spend().requests == 2
 
 
+def test_a_subagent_that_names_itself_as_the_session_on_the_wire_is_paired(home):
+    logged = replace(turn(NOON + 900), thread=Thread("claude", "parent", "", "child"))
+    store(logged, live(anonymous=True, session="child"))
+    assert home.spend().requests == 1
+
+
 def test_an_estimate_loses_to_a_report(home):
     logged = turn(tokens=100)
     store(replace(live(tokens=999), key=logged.key, evidence="estimated"), logged)

@@ -2,11 +2,13 @@
 
 import json
 import shutil
+import sys
 
 import pytest
 
 from support.anthropic_api import AnthropicApi, call
 from support.home import billed, need_client
+from support.strict_api import as_read, lifetimes, results
 
 ENV = {"ANTHROPIC_API_KEY": "sk-ant-made-up", "CLAUDE_CODE_MAX_RETRIES": "0", "SCRIMP_PORT": "0"}
 FLAGS = ("--permission-mode", "acceptEdits", "--allowedTools", "Bash", "--output-format", "json")
@@ -107,3 +109,36 @@ def test_the_provider_gets_the_same_request_as_it_would_direct(home, api, mode):
     assert ("safeguards" in proxied.json) == (mode == "auto")
     kept = {name: value for name, value in direct.headers.items() if name != "Connection"}
     assert kept.items() <= dict(proxied.headers).items()
+
+
+def test_safe_changes_only_markers_with_deferred_tools_and_across_a_restart(home, api):
+    env = {"ANTHROPIC_BASE_URL": api.url, "CLAUDE_CODE_ENTRYPOINT": "claude-vscode"}
+    session, _ = claude(home, "-p", call("ToolSearch", query="select:CronList"), **env)
+    claude(home, "--resume", session, "-p", "more", **env)
+
+    bodies = [received.json for received in api.received if "/v1/messages?" in received.path]
+    assert {ttl for body in bodies for ttl in lifetimes(body)} == {"1h"}
+    assert any(message["role"] == "system" for message in bodies[-1]["messages"])
+    assert any(tool.get("defer_loading") for tool in bodies[-1]["tools"])
+    assert (
+        as_read({"messages": bodies[-1]["messages"]})[:5]
+        == as_read({"messages": bodies[0]["messages"]})[:5]
+    )
+    assert billed(home.report()["totals"]) == api.served
+
+
+def test_lean_shortens_shell_output_and_repeats_the_cut_on_resume(home, api):
+    home.write(
+        "project/test_many.py",
+        "".join(f"def test_{n}(): pass\n" for n in range(150)) + "def test_bad(): assert 1 == 2\n",
+    )
+    env = {"ANTHROPIC_BASE_URL": api.url}
+    script = call("Bash", command=f"{sys.executable} -m pytest -v -p no:cacheprovider | cat")
+    session, _ = claude(home, "-p", script, SCRIMP_PROFILE="lean", **env)
+    (first,) = results(api.received[-1].json)
+    claude(home, "--resume", session, "-p", "more", SCRIMP_PROFILE="observe", **env)
+
+    assert "assert 1 == 2" in first["content"]
+    assert "test_77" not in first["content"]
+    assert "scrimp receipts" in first["content"]
+    assert results(api.received[-1].json)[0]["content"] == first["content"]

@@ -7,6 +7,7 @@ import json
 import re
 import time
 from dataclasses import dataclass
+from functools import cache
 
 from .anthropic_api import AnthropicApi, blocks_of
 from .gemini_api import GeminiApi
@@ -19,6 +20,7 @@ RATES = {"input": 4, "5m": 5, "1h": 8, "read": 0.2, "output": 20}
 LIFETIMES = {"5m": 300, "1h": 3600}
 
 
+@cache
 def tokens(text):
     return len(_TOKEN.findall(text))
 

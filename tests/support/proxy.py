@@ -29,13 +29,8 @@ def eventually(probe, seconds=20):
     return value
 
 
-class Served:
-    def __init__(self, process):
-        self.process = process
-        said = process.stderr.readline()
-        found = re.search(r"listening on (http://\S+:(\d+))", said)
-        assert found, said + process.stderr.read()
-        self.url, self.port = found[1], int(found[2])
+class Sender:
+    port = 0
 
     def open(self, body=None, path="/v1/messages", headers=ANTHROPIC_HEADERS, method="POST"):
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=30)
@@ -51,6 +46,15 @@ class Served:
         response.body = response.read()
         response.connection.close()
         return response
+
+
+class Served(Sender):
+    def __init__(self, process):
+        self.process = process
+        said = process.stderr.readline()
+        found = re.search(r"listening on (http://\S+:(\d+))", said)
+        assert found, said + process.stderr.read()
+        self.url, self.port = found[1], int(found[2])
 
     def stop(self):
         """It drains, so afterwards everything is in the ledger."""
@@ -78,3 +82,9 @@ def exchanges(home):
     """What the proxy noted of each request, in order."""
     rows = home.sql("SELECT exchange FROM observations WHERE exchange != '' ORDER BY id")
     return [json.loads(exchange) for (exchange,) in rows]
+
+
+def entry_names(home):
+    """The kind, name and detail of everything that entered any context."""
+    rows = home.sql("SELECT entries FROM turns")
+    return {(e[0], e[2], e[3]) for (entries,) in rows for e in json.loads(entries)}

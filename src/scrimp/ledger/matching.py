@@ -13,6 +13,7 @@ LOGGED_LATE_MS = 3_600_000
 
 _UNPAIRED = """
     SELECT o.id, key, thread, session, at, agent, name, anonymous, copied, output,
+        (SELECT subagent FROM threads WHERE threads.id = thread),
         input, cache_write, cache_read
     FROM observations AS o INDEXED BY observations_by_time JOIN sessions ON sessions.id = session
     WHERE at BETWEEN ? AND ? AND source = ? AND requests
@@ -31,6 +32,7 @@ class _Seen(NamedTuple):
     anonymous: bool
     copied: bool
     output: int
+    subagent: str
 
 
 # Estimates lose to reports, and copies to originals. Then the fullest account counts: the proxy's
@@ -109,7 +111,7 @@ def _candidates(db: Ledger, source: str, first: int, last: int) -> list[tuple[_S
                 -early <= logged.at - live.at <= late
                 and (live.anonymous or logged.anonymous)
                 and live.agent in (logged.agent, "")
-                and (live.name == logged.name or live.name.startswith(UNNAMED))
+                and (live.name in (logged.name, logged.subagent) or live.name.startswith(UNNAMED))
             ):
                 pairs.append((live, logged))
     return sorted(
