@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 #: Each is a script in this folder.
-BENCHMARKS = ["dashboard", "indexing", "layers", "redaction", "statusline"]
+BENCHMARKS = ["dashboard", "indexing", "layers", "proxy", "redaction", "statusline"]
 
 
 def main(names: list[str]) -> int:
