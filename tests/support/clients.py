@@ -1,6 +1,8 @@
 """Sets up the real Codex and Gemini CLI in a scratch home, and runs them with made-up keys."""
 
+import base64
 import json
+from datetime import UTC, datetime
 
 from .home import CLIENTS, need_client
 
@@ -39,3 +41,14 @@ def gemini(home, url, prompt, *args):
     argv = CLIENTS / "gemini", "--yolo", "-o", "json", *args, "-p", prompt
     env = GEMINI_ENV | {"GOOGLE_GEMINI_BASE_URL": url}
     return json.loads(home.execute(*argv, env=env, cwd=home.repository()).stdout)["session_id"]
+
+
+def chatgpt_login(home, plan="plus"):
+    """Writes the file of a made-up ChatGPT login."""
+    account = {"chatgpt_plan_type": plan, "chatgpt_account_id": "made-up-account"}
+    claims = json.dumps({"exp": 4_000_000_000, "https://api.openai.com/auth": account})
+    token = f"e30.{base64.urlsafe_b64encode(claims.encode()).decode().rstrip('=')}.c2ln"
+    tokens = dict.fromkeys(("id_token", "access_token", "refresh_token"), token)
+    login = {"auth_mode": "chatgpt", "last_refresh": datetime.now(UTC).isoformat()}
+    login["tokens"] = tokens | {"account_id": "made-up-account"}
+    home.write(".codex/auth.json", json.dumps(login))

@@ -3,6 +3,7 @@
 Its base URL comes from the environment, or else from the one `.env` file that it loads.
 """
 
+import os
 import sys
 from pathlib import Path
 
@@ -39,11 +40,17 @@ def plan(given: Launch) -> Plan:
 
     def launch(urls: dict[str, str], _folder: Path) -> Launch:
         ours = {BASE_URL: urls["gemini"]}
-        if not chosen and auth == _API_KEY:  # Given only a base URL, it would refuse to start.
+        # With no way to sign in chosen, a base URL makes it refuse to start unless it can ask.
+        if not chosen and auth == _API_KEY and _is_headless(given.argv):
             ours[_AUTH] = _API_KEY
         return Launch(given.argv, given.env | ours)
 
     return Plan({"gemini": seen.get(BASE_URL, "")}, launch, env)
+
+
+def _is_headless(argv: list[str]) -> bool:
+    prompted = any(word.partition("=")[0] in ("-p", "--prompt") for word in argv)
+    return prompted or not (os.isatty(0) and os.isatty(1))
 
 
 def _implied_auth(env: dict[str, str]) -> str:
