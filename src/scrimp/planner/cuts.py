@@ -56,15 +56,15 @@ def _shortened(transcript: Transcript, cut: Cut, copy_name: CopyName) -> str:
     result = cut.result
     call, text = result.call, result.text
     shell = tool_family(call.tool) == "shell"
-    if not (shell or is_repeatable(call.tool)) or not 200 < len(text) < MAX_RESULT_BYTES:
+    if not (shell or tool_family(call.tool) == "files") or not 200 < len(text) < MAX_RESULT_BYTES:
         return text
     if _asked_again(transcript, result) or MARK in text:
         return text
-    copy = copy_name(result) if shell else ""
+    copy = "" if is_repeatable(call.tool) else copy_name(result)
     whole = f"`scrimp receipts {copy}` prints" if copy else "repeat the call for"
 
     transforms: list[str] = []
-    if not reads_files(call.tool, call.subject):
+    if is_search(call.tool) or (shell and not reads_files(call.tool, call.subject)):
         text, transforms = _filtered(call, text, f"{whole} all of it")
     if not transforms and not result.error:
         transcript.index(transcript.results.index(result))
@@ -105,7 +105,8 @@ def _cleared_outline(transcript: Transcript) -> str:
     going = [result.text for result in results[start:end] if is_clearable(result)]
     transcript.index(0)
     known = transcript.written | {name for result in results[end:] for name in names(result.text)}
-    listed = outline(going, known, round(sum(map(len, going)) * _OUTLINE_SHARE))
+    earlier = sum(len(text.partition(_OUTLINE_NOTE)[2]) for text in going)
+    listed = outline(going, known, round(sum(map(len, going)) * _OUTLINE_SHARE + earlier / 2))
     return f"{_OUTLINE_NOTE}{listed}]" if listed else ""
 
 

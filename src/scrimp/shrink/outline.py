@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 _WORDS = re.compile(r"[\w-]{3,}\.[a-z]{1,4}\b|[A-Za-z]\w{9,63}\b", re.A)
-_COMPOUND = re.compile(r"[a-z][A-Z]|[A-Za-z]_[A-Za-z]|\.").search
+_COMPOUND = re.compile(r"[a-z][A-Z]|[_.]").search
 
 
 def names(text: str) -> list[str]:

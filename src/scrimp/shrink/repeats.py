@@ -6,8 +6,8 @@ from typing import Generic, TypeVar
 
 Source = TypeVar("Source")
 
-MIN_LINES = 4
-MIN_BYTES = 300  # A pointer costs about a third of this.
+MIN_LINES = 3
+MIN_BYTES = 200  # A pointer costs less than half of this.
 _NUMBER = re.compile(r"^ *(\d+)[\t→]", re.M)
 
 
