@@ -5,10 +5,13 @@ import sysconfig
 import time
 from pathlib import Path
 
+from harness import show
+
 from scrimp.shrink.redaction import Redactor
 
 CHUNK = 64 << 10
 SIZE = 20_000_000
+TARGET = 200  # MB/s
 CRAFTED = [
     b"password=",
     b'password="',
@@ -58,10 +61,10 @@ def main():
     started = time.process_time()
     Redactor().text("a label")
     print(f"first use      {(time.process_time() - started) * 1000:6.0f} ms")
-    print(f"logs           {speed(logs()):6.0f} MB/s")
     coloured = logs(b"\x1b[32mINFO\x1b[0m")
-    print(f"coloured logs  {speed(coloured):6.0f} MB/s")
-    print(f"source code    {speed(source()):6.0f} MB/s")
+    for name, data in (("logs", logs()), ("coloured logs", coloured), ("source code", source())):
+        rate = speed(data)
+        show(f"a GB of {name}", 1000 / rate, " s", 1000 / TARGET, f"{rate:.0f} MB/s")
     print("crafted, in MB/s at 20 KB and at 200 KB; equal figures mean linear time")
     for unit in CRAFTED:
         small, large = (speed(unit * (size // len(unit))) for size in (20_000, 200_000))

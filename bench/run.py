@@ -6,7 +6,16 @@ import sys
 from pathlib import Path
 
 #: Each is a script in this folder.
-BENCHMARKS = ["dashboard", "indexing", "layers", "proxy", "redaction", "statusline"]
+BENCHMARKS = [
+    "compress",
+    "dashboard",
+    "indexing",
+    "layers",
+    "proxy",
+    "redaction",
+    "skeleton",
+    "statusline",
+]
 
 
 def main(names: list[str]) -> int:

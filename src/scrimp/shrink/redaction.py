@@ -12,7 +12,7 @@ BLOCK = 16 << 10  # small, because a rule that matches anywhere in a block rerea
 WINDOW = 256 << 10  # a longer line is read in windows that overlap
 OVERLAP = 16 << 10  # so this is the longest secret that is sure to be found whole in such a line
 
-_COLOUR = re.compile(rb"\x1b\[[0-9;:]*+[mK]")
+_COLOUR = re.compile(rb"(\x1b\[[0-9;:]*+[mK])")
 _LAST_WORD = re.compile(rb"(?<!\S)(\S++)\Z")
 _HARMLESS = re.compile(rb"[.sxFE]+|[A-Za-z]{1,12}\.*|.{0,24}[:?>\])%$#]|[^A-Za-z0-9]+")
 _PLACEHOLDER = re.compile(rb"\[redacted:[a-z-]{1,24}\]")
@@ -139,8 +139,9 @@ def _merged(found: list[Finding]) -> list[Finding]:
 
 def _among_colours(found: list[Finding], block: bytes) -> list[Finding]:
     """Turns offsets in the text without its colour codes into offsets in `block`."""
-    places = list(accumulate(map(len, _COLOUR.split(block)[:-1])))
-    shifts = [0, *accumulate(map(len, _COLOUR.findall(block)))]
+    sizes = list(map(len, _COLOUR.split(block)))  # text and codes by turns
+    places = list(accumulate(sizes[:-1:2]))
+    shifts = [0, *accumulate(sizes[1::2])]
     return [
         Finding(
             start + shifts[bisect_right(places, start)],

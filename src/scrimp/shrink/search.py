@@ -9,9 +9,10 @@ from typing import NamedTuple
 MIN_SAVING = 24  # characters; less does not pay for the reader's effort
 
 _PATH = r"(?:[A-Za-z]:[\\/])?[\w./\\@+~$\[\]()-]{1,400}"
-_MATCH = re.compile(rf"({_PATH}):\d+:")
+_LIKELY = re.compile(r"(?:[A-Za-z]:)?[^\s:./\\]*+(?:[./\\]|(?<=file):)")
+_MATCH = re.compile(rf"({_PATH}+):\d+:")
 _CONTEXT = re.compile(rf"({_PATH}?\.[A-Za-z]\w{{0,9}})-\d+-")
-_LISTED = re.compile(rf"({_PATH})(?::\d+)?\r?")
+_LISTED = re.compile(rf"({_PATH}+)(?::\d+)?\r?")
 #: What follows `path:line:` in a compiler's or a test runner's report. Editors read those whole.
 _DIAGNOSTIC = re.compile(r"\d+(?:-\d+)?: | \S|\s+\w+\s*$")
 _NAMED = re.compile(r"[/\\]|\.[A-Za-z]\w*$|file$")
@@ -35,6 +36,8 @@ def grouped(text: str) -> str:
 def result(line: str) -> Result | None:
     if line == "--":  # between two stretches of context
         return Result(line, "", "")
+    if not _LIKELY.match(line):
+        return None
     if (match := _MATCH.match(line)) and _NAMED.search(match[1]):
         if _DIAGNOSTIC.match(line, match.end()):
             return None

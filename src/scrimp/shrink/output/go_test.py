@@ -3,7 +3,7 @@
 import re
 
 from scrimp.shrink.output import diagnostics
-from scrimp.shrink.output.chatter import write_chatter
+from scrimp.shrink.output.chatter import LONG, write_chatter
 from scrimp.shrink.output.family import MAX_LINE, MAX_REMEMBERED, Family
 from scrimp.shrink.output.noise import is_source
 from scrimp.shrink.output.page import MAX_HELD, Page
@@ -17,6 +17,7 @@ _PACKAGE = re.compile(
 )
 _VERDICT = re.compile(r"(?:PASS|FAIL)$|(?:ok +|FAIL|\? +)\t|testing: warning: no tests to run$")
 _BUILT = re.compile(r"(# (\S+))(?: \[\2\.test\])?$")
+_QUICK = re.compile(r"\t0\.\d+s$")
 _CALL = re.compile(
     r"created by \S+(?: in goroutine \d+)?$|[^\s(]++(?:\(\*[^\s)]++\)[^\s(]++)?\(.*\)$"
 )
@@ -33,6 +34,7 @@ class Rules(Family):
         self._running: dict[str, None] = {}
         self._printed: list[str] = []  # held until it proves to be a failed package's
         self._call = ""  # held until a place proves it to be a stack frame
+        self._unbuilt: set[str] = set()  # named already, above their errors
         self._previous = ""
         self._verbose = self._traced = False
         self._framed = False  # whether this stack has shown where it stopped
@@ -61,6 +63,8 @@ class Rules(Family):
             self._call = line
         elif built := _BUILT.match(line):
             self._end_printed(failed=False)
+            if len(self._unbuilt) < MAX_REMEMBERED:
+                self._unbuilt.add(built[2])
             self.page.spare(line, built[1])
         elif self._verbose or self._traced:
             self._end_printed(failed=False)
@@ -118,8 +122,10 @@ class Rules(Family):
             return page.omit(line, "warning of no tests to run|warnings of no tests to run")
         if line in ("PASS", "FAIL"):
             return page.heading(line)  # the package's line says it again
+        if line.endswith(" [build failed]") and line.split()[1] in self._unbuilt:
+            return page.omit(line, "package failed to build|packages failed to build")
         if not package:
-            return page.spare(line)
+            return page.spare(line, _QUICK.sub("", line))
         why = " with no tests to run" if package[1] else " without tests" if package[2] else " ok"
         return page.omit(line, f"package{why}|packages{why}")
 
@@ -140,7 +146,7 @@ class Rules(Family):
 
     def _end_printed(self, failed: bool) -> None:
         printed, self._printed = self._printed, []
-        if failed and not any(map(is_source, printed)):
+        if failed and len(printed) > LONG and not any(map(is_source, printed)):
             write_chatter(self.page, printed)
         else:
             for line in printed:

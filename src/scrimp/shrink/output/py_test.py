@@ -30,11 +30,12 @@ _PASSED = re.compile(
 _FAILED = re.compile(r"[^\s:]+::\S.* (?:FAILED|ERROR) +\[ *\d+%\]$")
 _STARTED = re.compile(r"[^\s:]+::[^\s\[]+(?:\[.*\])? $")
 _COLLECTED = re.compile(
-    r"(?:collecting \.\.\. )?collected [1-9]\d* items?(?: / \d+ (?:de)?selected)*$"
+    r"(?:collecting \.\.\. )?collected [1-9]\d* items?(?: / [1-9]\d* (?:de)?selected)*$"
 )
 _OUTCOMES = {".": "passed", "s": "skipped", "x": "xfailed", "X": "xpassed"}
 _LISTED = re.compile(r"(?:FAILED|ERROR) (?:[^\s:\[]+::)+")
 _WARNING = re.compile(r"  \S+:\d+: (\w*Warning: .*)")
+_OWN = re.compile(r"E |>   |\S+:\d+: \w*$|(?:FAILED|ERROR) \S+::")
 _WARNED_AT = re.compile(r"[^\s:]+(?:::\S.*|:\d+|: \d+ warnings?)$|-- Docs: ")
 _COVERED = re.compile(r"(?!TOTAL)\S+(?: +\d+){2,4} +100(?:\.0+)?%\s*$")
 
@@ -60,7 +61,7 @@ class Rules(Family):
             self.ended = True
         elif title == "test session starts":
             self.flush()
-            self._write = self._header
+            self._write, self.busy = self._header, False
             self._hold(line)
         elif section and (write := self._writer(title)):
             self._begin(line, write)
@@ -70,17 +71,28 @@ class Rules(Family):
             self._begin(line, self._captured)
         else:
             if self._write == self._header and re.match(r"collect(?:ing|ed) \S|\d+ workers", line):
-                self.flush()
+                self._end_part()
                 self._write = self._progress
             elif self._write == self._failures.write and _WARNING.match(short):
-                self.flush()  # the section's title was cut from the output
+                self._end_part()  # the section's title was cut from the output
                 self._write = self._warnings
             elif self._write == self._failures.write and _LISTED.match(short):
-                self.flush()
+                self._end_part()
                 self._write = self._summary
             self._hold(line)
 
     def flush(self) -> None:
+        """The report may have been cut off, and another command's output may have followed."""
+        rest: list[str] = []
+        while self.busy and self._held and not self._is_own(self._held[-1]):
+            rest.append(self._held.pop())
+        self._end_part()
+        self._other(rest[::-1])
+
+    def _is_own(self, line: str) -> bool:
+        return self._write != self._captured and bool(_OWN.match(line) or _WARNING.match(line))
+
+    def _end_part(self) -> None:
         if held := self._held:
             self._held = []
             self._write(held)
@@ -89,8 +101,8 @@ class Rules(Family):
 
     def _hold(self, line: str) -> None:
         self._held.append(line)
-        if len(self._held) >= MAX_HELD or len(line) > 100 * MAX_LINE:
-            self.flush()
+        if len(self._held) >= MAX_HELD or len(line) > 10 * MAX_LINE:
+            self._end_part()
 
     def _is_nested(self, line: str, title: str) -> bool:
         nested = self._nested
@@ -113,7 +125,7 @@ class Rules(Family):
 
     def _begin(self, title: str, write: Callable[[list[str]], None]) -> None:
         self._reports_follow, self._totals_follow = write == self._failures.write, True
-        self.flush()
+        self._end_part()
         self.page.drop_heading()
         self.page.tight(title)
         self._write = write
@@ -147,7 +159,7 @@ class Rules(Family):
                 page.omit(line)
             elif line.startswith("collecting ... collected "):
                 page.spare(line, line.removeprefix("collecting ... "))
-            elif line:
+            elif line or not self._totals_follow:
                 page.loose(line)
             else:
                 page.skip()
@@ -183,7 +195,9 @@ class Rules(Family):
 
     def _coverage(self, lines: list[str]) -> None:
         for line in lines:
-            if not line.strip("-"):
+            if not self._totals_follow:
+                self.page.keep(line)
+            elif not line.strip("-"):
                 self.page.skip()
             elif _COVERED.match(line):
                 self.page.omit(line, "file fully covered|files fully covered")
@@ -194,7 +208,7 @@ class Rules(Family):
         for start, run in groupby(lines, lambda line: (m := _LISTED.match(line)) and m[0]):
             listed = list(run)
             mark = f"[scrimp: {len(listed)} lines start with {start}]"
-            if start and len(listed) >= MIN_LIST:
+            if start and len(listed) >= MIN_LIST and len(start) * len(listed) > 2 * len(mark):
                 self.page.replace(mark, 0)
                 listed = [line.removeprefix(start) for line in listed]
             for line in listed:

@@ -65,12 +65,13 @@ class Shortener:
     def close(self) -> str:
         last, self._partial = self._partial, ""
         before = self._taken()
+        added = "\n" if last.endswith("\r") else self._ending
         if last:
-            self._line(last + "\r" * (self._ending == "\r\n"))
+            self._line(last + added[:-1])
         self._leave()
         self._settle()
         rest = self._taken()
-        return before + (rest.removesuffix(self._ending) if last else rest)
+        return before + (rest.removesuffix(added) if last else rest)
 
     def _line(self, line: str) -> None:
         ending = "\n"

@@ -1,0 +1,206 @@
+"""compress, wrap, benchmark and receipts, as installed commands."""
+
+import hashlib
+import json
+import os
+import re
+import select
+import signal
+import stat
+import sys
+import time
+from pathlib import Path
+from subprocess import PIPE, STDOUT
+
+import pytest
+
+from scrimp.core.errors import ScrimpError
+from scrimp.shrink.redaction import Redactor
+from scrimp.system import receipts
+from scrimp.system.shims import without_batch_file
+from support.home import SCRIMP
+
+PYTEST = (Path(__file__).parents[1] / "shrink/fixtures/outputs/pytest-verbose.txt").read_text()
+TOKEN = "ghp" + "_" + "a1B2c3D4e5F6" * 3
+
+
+def python(code):
+    return "wrap", "--", sys.executable, "-c", code
+
+
+def read_until(process, wanted):
+    seen = b""
+    while wanted not in seen:
+        assert select.select([process.stdout], [], [], 30)[0], seen
+        more = os.read(process.stdout.fileno(), 4096)
+        assert more, seen
+        seen += more
+    return seen
+
+
+def test_report_8_marks_are_in_place_and_the_last_line_gets_the_whole_text(home):
+    shown = home.scrimp("compress", input=PYTEST + f"token {TOKEN}\n").stdout
+    assert shown.startswith("[scrimp: 13 passed, 3 reported below]\n=== FAILURES ===")
+    command = re.search(r"\n\[scrimp: full text: scrimp (receipts \w+)\]\n\Z", shown)[1].split()
+    full = home.scrimp(*command).stdout
+    assert full == PYTEST + "token [redacted:github-token]\n"
+
+    [manifest] = json.loads(home.scrimp("receipts", "--json").stdout)["receipts"]
+    assert manifest["transforms"] == ["redaction", "pytest"]
+    assert manifest["stored_sha256"] == hashlib.sha256(full.encode()).hexdigest()
+    assert command[1] in home.scrimp("receipts").stdout
+    for path in (receipts.receipts_folder(), *receipts.receipts_folder().iterdir()):
+        assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0
+
+
+def test_a_cut_too_small_to_pay_for_the_last_line_is_not_made(home):
+    text = "".join(f"ok  \tshop/orders/p{n}\t0.01s\n" for n in range(3))
+    assert home.scrimp("compress", input=text).stdout == text
+
+
+def test_unknown_bytes_pass_through(home):
+    data = b"caf\xe9 au lait\r\n" + "é".encode() * 100_000 + bytes(range(256))
+    assert home.start("compress", stdin=PIPE, stdout=PIPE).communicate(data)[0] == data
+
+
+def test_a_failed_receipt_fails_nothing_and_is_not_named(home):
+    home.write("file", "")
+    done = home.scrimp("compress", input=PYTEST, env={"XDG_DATA_HOME": str(home.path / "file/x")})
+    assert "3 failed" in done.stdout
+    assert "receipts" not in done.stdout + done.stderr
+
+
+def test_report_16_wrap_keeps_status_stderr_stdin_and_arguments(home):
+    code = "import sys; print(input(), sys.argv[1]); print('oops', file=sys.stderr); sys.exit(7)"
+    done = home.scrimp(*python(code), "$HOME; *", input="typed\n", check=False)
+    assert (done.returncode, done.stdout, done.stderr) == (7, "typed $HOME; *\n", "oops\n")
+
+
+def test_secrets_reach_neither_stream_nor_the_receipt(home):
+    home.configure("redact = ['acme_[0-9]{6}']")
+    code = f"import sys; print('{TOKEN}'); print('acme_123456', file=sys.stderr)"
+    done = home.scrimp("wrap", "--mode", "safe", *python(code)[1:])
+    stored = "".join(path.read_text() for path in receipts.receipts_folder().iterdir())
+    assert (done.stdout, done.stderr) == ("[redacted:github-token]\n", "[redacted:custom]\n")
+    assert TOKEN not in stored
+    assert "acme_123456" not in stored
+
+
+def test_streams_that_share_a_target_keep_their_order(home):
+    code = "import os\nfor n in range(200): os.write(1 + n % 2, b'%d\\n' % n)"
+    shown = home.start(*python(code), stdout=PIPE, stderr=STDOUT).communicate()[0]
+    assert shown.split() == [b"%d" % n for n in range(200)]
+
+
+def test_a_signal_reaches_the_command_and_ends_wrap_too(home):
+    process = home.start(
+        *python("import time; print('up', flush=True); time.sleep(60)"), stdout=PIPE
+    )
+    read_until(process, b"up")
+    process.terminate()
+    assert process.wait(30) == -signal.SIGTERM
+
+
+def test_a_prompt_is_shown_before_its_answer(home):
+    process = home.start(*python("print(input('Go on? [y/N] '))"), stdin=PIPE, stdout=PIPE)
+    assert read_until(process, b"N] ") == b"Go on? [y/N] "
+    assert process.communicate(b"y\n")[0] == b"y\n"
+
+
+@pytest.mark.parametrize("line", [f"key {TOKEN} ok\n", "at postgres://app:s3cretpass@db/x\n"])
+def test_a_pause_inside_a_secret_shows_none_of_it(line):
+    for cut in range(len(line)):
+        stream = Redactor().stream()
+        shown = stream.feed(line[:cut].encode()) + stream.pause() + stream.feed(line[cut:].encode())
+        assert b"a1B2" not in shown
+        assert b"s3c" not in shown
+        assert shown.endswith(line[-4:].encode())
+
+
+def test_a_reader_that_leaves_ends_the_command(home):
+    process = home.start("wrap", "--", "seq", "inf", stdout=PIPE, stderr=PIPE)
+    read_until(process, b"1\n")
+    process.stdout.close()
+    assert process.wait(30) == -signal.SIGPIPE
+    assert process.stderr.read() == b""
+
+
+def test_wrap_does_not_wait_for_what_the_command_left_running(home):
+    code = "import subprocess as s; print(s.Popen(['sleep', '60']).pid)"
+    os.kill(int(home.scrimp(*python(code), timeout=40).stdout), signal.SIGTERM)
+
+
+def test_a_missing_command_exits_as_in_a_shell(home):
+    done = home.scrimp("wrap", "--", "no-such-program", check=False)
+    assert done.returncode == 127
+    assert done.stderr.startswith("scrimp: Cannot find 'no-such-program'")
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "secret"),
+    [("> ../p && git apply -R ../p", TOKEN), ("| git apply -R", "")],
+    ids=["file", "pipe"],
+)
+def test_report_17_a_wrapped_diff_still_applies(home, pipeline, secret):
+    repository = home.repository()
+    home.write("project/log.txt", "before\n")
+    home.execute("git", "add", ".", cwd=repository)
+    noise = "the same line again\n" * 9 + "\x1b[31mred\x1b[0m\n1%\r2%\r\n"
+    home.write("project/log.txt", PYTEST + noise + secret + "\n")
+    home.execute("sh", "-c", f'"$0" wrap -- git diff {pipeline}', SCRIMP, cwd=repository)
+    assert (repository / "log.txt").read_text() == "before\n"
+    assert TOKEN.encode() not in receipts.read_receipt(receipts.list_receipts()[0].id)[1]
+
+
+def test_output_sent_to_a_file_keeps_its_lines_and_says_when_it_was_redacted(home):
+    text = "".join(f"src/shop/orders/checkout/{n}.py\n" for n in range(20)) + "a \x1b[0mline\n" * 9
+    home.write("list", text + TOKEN)
+    done = home.execute("sh", "-c", '"$0" wrap -- cat list > copy', SCRIMP)
+    assert (home.path / "copy").read_text() == text + "[redacted:github-token]"
+    assert "Redacted 1 secret" in done.stderr
+
+
+def test_benchmark_counts_what_compress_prints(home):
+    path = home.write("test.log", PYTEST)
+    rows = json.loads(home.scrimp("benchmark", "--file", path, ".", "--json").stdout)["rows"]
+    assert receipts.list_receipts() == []
+    shown = home.scrimp("compress", input=PYTEST).stdout
+    assert [row["bytes"] for row in rows] == [len(PYTEST), len(PYTEST), len(shown)]
+    assert rows[2]["family"] == "pytest"
+
+
+@pytest.mark.parametrize("id", ["../ledger", "abcd1234"])
+def test_an_unknown_receipt_gets_one_line(home, id):
+    done = home.scrimp("receipts", id, check=False)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+
+
+def test_receipts_are_pruned_by_age_and_by_size(monkeypatch):
+    monkeypatch.setattr(receipts, "_PRUNE_EVERY_BYTES", 0)
+    monkeypatch.setattr(receipts, "MAX_TOTAL_BYTES", 250_000)
+    for id, age in (("aaaa", 31 * 86_400), ("bbbb", 20), ("cccc", 10), ("dddd", 0)):
+        path = receipts.save_receipt(id, b"x" * (1 if id == "aaaa" else 100_000), "test", [])
+        assert "aaaa" not in [m.id for m in receipts.list_receipts()] or id == "aaaa"
+        os.utime(path, (time.time() - age,) * 2)
+    assert [manifest.id for manifest in receipts.list_receipts()] == ["dddd", "cccc"]
+
+
+def test_a_receipt_past_its_limit_says_so(monkeypatch):
+    monkeypatch.setattr(receipts, "MAX_BYTES", 4)
+    receipts.save_receipt("abcd", b"123456", "test", [])
+    manifest, text = receipts.read_receipt("abcd")
+    assert (text, manifest.stored_bytes, manifest.full_bytes) == (b"1234", 4, 6)
+
+
+def test_windows_shims_never_hand_arguments_to_cmd(home):
+    node = home.write("bin/node.exe", "")
+    npm = home.write("bin/node_modules/npm/bin/npm-cli.js", "")
+    jest = home.write("bin/node_modules/jest/jest.js", "")
+    shim = 'IF EXIST "%dp0%\\node.exe" (\n)\n"%_prog%"  "%dp0%\\node_modules\\jest\\jest.js" %*\n'
+    for name, text, script in (("npm.cmd", "", npm), ("jest.CMD", shim, jest)):
+        argv = [str(home.write(f"bin/{name}", text)), "a&b"]
+        assert without_batch_file(argv) == [str(node), str(script), "a&b"]
+    other = str(home.write("bin/gradlew.bat", "java %*"))
+    assert without_batch_file([other, "test"]) == [other, "test"]
+    with pytest.raises(ScrimpError, match="batch file"):
+        without_batch_file([other, "a&b"])
