@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN = .venv/bin
 TESTS ?=
 
-.PHONY: run test lint clients bench lock
+.PHONY: run test lint clients model bench lock
 
 run: .venv/installed
 	@$(BIN)/scrimp
@@ -17,6 +17,9 @@ lint: .venv/installed
 	$(BIN)/lint-imports
 
 clients: .clients/package.json
+
+model: .venv/installed
+	SCRIMP_HOME=.models $(BIN)/scrimp skeleton --download-model --allow-network
 
 bench: .venv/installed clients
 	tests/offline $(BIN)/python bench/run.py $(BENCH)

@@ -14,7 +14,17 @@ from scrimp.core.errors import ScrimpError
 #: Each is the `command` of the module `scrimp.cli.<name>`.
 GROUPS = {
     "See": ["overview", "report", "layers", "cache", "sessions", "dashboard", "top", "statusline"],
-    "Save": ["run", "serve", "replay", "savings", "compress", "wrap", "benchmark", "receipts"],
+    "Save": [
+        "run",
+        "serve",
+        "replay",
+        "savings",
+        "compress",
+        "wrap",
+        "skeleton",
+        "benchmark",
+        "receipts",
+    ],
     "Models": ["calibrate"],
     "Set up": ["init", "import"],
 }

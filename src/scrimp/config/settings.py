@@ -84,6 +84,14 @@ class Settings(Prices, forbid_unknown_fields=True, frozen=True):
     tool_compression: Annotated[
         bool, Meta(description="Under `lean`, shorten and clear tool results.")
     ] = True
+    keep_docstrings: Annotated[
+        bool, Meta(description="Skeletons keep docstrings, and comments outside bodies.")
+    ] = False
+    keep_class_attrs: Annotated[bool, Meta(description="Skeletons keep class attributes.")] = True
+    semantic_model: Annotated[
+        str,
+        Meta(description="The folder of a model that finds active files. See docs/skeletons.md."),
+    ] = ""
     keep_warm: Annotated[
         bool, Meta(description="With an API key, pay to refresh an idle cache while that pays.")
     ] = False

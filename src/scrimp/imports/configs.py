@@ -24,7 +24,12 @@ _SNIFF = {
     "color": "color",
 }
 _SNIFF_UPSTREAM = ("upstreamHost", "upstreamPort", "upstreamCommand", "upstreamStopCommand")
-_TAMER = {"proxy.port": "port", "proxy.host": "host"}
+_TAMER = {
+    "proxy.port": "port",
+    "proxy.host": "host",
+    "skeletonizer.keep_docstrings": "keep_docstrings",
+    "skeletonizer.keep_class_attrs": "keep_class_attrs",
+}
 _TAMER_SECTIONS = {"proxy", "upstream", "api_keys", "context", "skeletonizer", "pricing"}
 _TAMER_UPSTREAMS = {
     "upstream.openai_url": "openai",

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from scrimp.shrink.fences import Block, split_fences
 from scrimp.shrink.languages import language_of, languages
-from scrimp.shrink.relevance import File, Ranker, lexical
+from scrimp.shrink.relevance import File, Ranker, base_name, lexical
 from scrimp.shrink.skeleton import skeleton
 
 MAX_CHARACTERS = 8_000_000
@@ -38,19 +38,19 @@ def shrink_chat(
     if len(text) > MAX_CHARACTERS:
         return text
     prose, blocks = split_fences(text)
-    blocks = [block for block in blocks if block.path and not _is_edit(text, block)]
-    if not 1 < len(blocks) <= MAX_FILES:
+    blocks = [block for block in blocks if _is_file(text, block)]
+    if not 0 < len(blocks) <= MAX_FILES:
         return text
     files = [File(block.path, text[block.start : block.stop]) for block in blocks]
     request = f"{prose}\n{split_fences(context[-1])[0] if context else ''}"
     if _EVERY_FILE(request):
         return text
-    said = "\n".join(map(_said, (*context, text))).lower()
-    active = {place for place, file in enumerate(files) if _is_named(file.path, said)}
-    active |= lexical(request, files) | (ranker(request, files) if ranker else set())
-    if not active:
+    whole = _named([*context, text])
+    whole |= {
+        files[place].path for rank in (lexical, ranker) if rank for place in rank(request, files)
+    }
+    if not whole:
         return text
-    whole = {files[place].path for place in active}
     pieces, done = [], 0
     for block, file in zip(blocks, files, strict=True):
         if file.path not in whole:
@@ -59,19 +59,28 @@ def shrink_chat(
     return "".join([*pieces, text[done:]])
 
 
-def _is_edit(text: str, block: Block) -> bool:
-    return block.tag in ("diff", "patch") or bool(_EDIT(text[block.start : block.stop]))
+def _is_file(text: str, block: Block) -> bool:
+    is_edit = block.tag in ("diff", "patch") or _EDIT(text, block.start, block.stop)
+    return bool(block.path) and not is_edit
 
 
-def _said(message: str) -> str:
-    """All but its labelled files: an edit or a pasted traceback names files too."""
-    prose, blocks = split_fences(message)
-    others = (block for block in blocks if not block.path or _is_edit(message, block))
-    return "\n".join([prose, *(f"{b.path}\n{message[b.start : b.stop]}" for b in others)])
+def _named(messages: Sequence[str]) -> set[str]:
+    """The files that anything but a file names: prose, an edit or a pasted traceback."""
+    paths, pieces = set(), []
+    for message in messages:
+        prose, blocks = split_fences(message)
+        pieces.append(prose)
+        for block in blocks:
+            if _is_file(message, block):
+                paths.add(block.path)
+            else:
+                pieces += [block.path, message[block.start : block.stop]]
+    said = "\n".join(pieces).lower()
+    return {path for path in paths if _is_named(path, said)}
 
 
 def _is_named(path: str, said: str) -> bool:
-    name = re.escape(re.split(r"[/\\]", path.lower())[-1])
+    name = re.escape(base_name(path).lower())
     # Chinese and Japanese put no space around a name, so only ASCII can continue one.
     return bool(re.search(rf"{name}(?<![a-z0-9_-]{name})(?![a-z0-9_])", said))
 

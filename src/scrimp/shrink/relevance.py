@@ -1,4 +1,4 @@
-"""Which files a request is about, by BM25 over identifiers and the words in them."""
+"""Which files a request is about, by BM25 over split identifiers or by meaning."""
 
 import math
 import re
@@ -23,6 +23,11 @@ _WHOLE_NAME_WEIGHT = 4
 _PATH_WEIGHT = 1.0
 _K1, _B = 1.2, 0.5
 
+_CLOSE_ENOUGH = 0.3
+_SHARE_OF_CLOSEST = 0.85
+_MOST_PASSAGES = 64  # in a request
+_PASSAGE_NAMES = 60
+
 _NAMES = re.compile(r"\w{3,80}").findall
 _PARTS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+").findall
 _ENDING = re.compile(r"(?<=...)(?:ing|ed|es|e|s)$")
@@ -39,7 +44,7 @@ while who why will with work would write wrong you your"""
 def lexical(request: str, files: Sequence[File]) -> set[int]:
     asked = _terms(request).keys() - _terms(_COMMON).keys()
     counts = [_terms(file.text) for file in files]
-    paths = [_terms(re.split(r"[/\\]", file.path)[-1].rpartition(".")[0]) for file in files]
+    paths = [_terms(base_name(file.path).rpartition(".")[0]) for file in files]
     sizes = [count.total() for count in counts]
     usual = sum(sizes) / len(files) or 1
     scores = [0.0] * len(files)
@@ -54,10 +59,40 @@ def lexical(request: str, files: Sequence[File]) -> set[int]:
             uses = counts[place][term]
             saturation = uses / (uses + _K1 * (1 - _B + _B * sizes[place] / usual))
             scores[place] += weight * saturation + _PATH_WEIGHT * (term in paths[place])
-    return leaders(scores, _ENOUGH, _SHARE_OF_BEST)
+    return _leaders(scores, _ENOUGH, _SHARE_OF_BEST)
 
 
-def leaders(scores: Sequence[float], enough: float, share: float) -> set[int]:
+def by_meaning(similarity: Callable[[str, str], float]) -> Ranker:
+    """`similarity` is a cosine of embeddings. A file is as close as its closest passage."""
+
+    def rank(request: str, files: Sequence[File]) -> set[int]:
+        each = _MOST_PASSAGES // len(files)
+        if not each or not request.strip():
+            return set()
+        scores = [
+            max(similarity(request.strip(), passage) for passage in _passages(file, each))
+            for file in files
+        ]
+        return _leaders(scores, _CLOSE_ENOUGH, _SHARE_OF_CLOSEST)
+
+    return rank
+
+
+def _passages(file: File, most: int) -> list[str]:
+    """Its names as plain words, each once, since the model was trained on prose."""
+    names = dict.fromkeys(_NAMES(file.text))
+    words = [" ".join(_PARTS(name)) for name in names]
+    step = max(_PASSAGE_NAMES, math.ceil(len(words) / most))
+    title = " ".join(_PARTS(base_name(file.path).rpartition(".")[0]))
+    starts = range(0, len(words) or 1, step)
+    return [" ".join([title, *words[start : start + _PASSAGE_NAMES]]) for start in starts]
+
+
+def base_name(path: str) -> str:
+    return path.replace("\\", "/").rpartition("/")[2]
+
+
+def _leaders(scores: Sequence[float], enough: float, share: float) -> set[int]:
     """If the best score is `enough`, the positions of those within `share` of it."""
     best = max(scores)
     return {place for place, score in enumerate(scores) if best >= enough and score >= best * share}

@@ -16,7 +16,9 @@ MAX_CHARACTERS = 2_000_000
 #: A mark takes more tokens than code of its length, so a cut must beat it by this many characters.
 _MARGIN = 12
 _LINES = re.compile(r".*\n|.+").findall
-_NUMBER = re.compile(r" {0,9}([0-9]{1,9})(?:[\t→]|(?=\r?$))").match
+_GUTTER = r" {0,9}([0-9]{1,9})(?:[\t→]|(?=\r?$))"
+_NUMBER = re.compile(_GUTTER, re.M).match
+_LATER_NUMBERS = re.compile(r"\n" + _GUTTER, re.M).findall
 
 
 def skeleton(
@@ -30,7 +32,7 @@ def skeleton(
     lines = _LINES(text)
     pieces: list[str] = []
     done = 0
-    for offset, code, gutter in _listings(lines):
+    for offset, code, gutter in _listings(text, lines):
         source = "".join(code).encode(errors="replace")
         for cut in _merged(find_cuts(source, language, docstrings, class_attrs), code):
             mark = _mark(cut, code, languages()[language])
@@ -45,13 +47,12 @@ def numbered(text: str) -> str:
     return "".join(f"{number}\t{line}" for number, line in enumerate(_LINES(text), 1))
 
 
-def _listings(lines: list[str]) -> Iterator[tuple[int, list[str], str]]:
+def _listings(text: str, lines: list[str]) -> Iterator[tuple[int, list[str], str]]:
     """Each stretch of code: where it starts, its lines without numbers, and a blank number."""
-    numbers = list(map(_NUMBER, lines))
-    if not (lines and numbers[0]) and numbers.count(None) * 2 >= len(lines):
+    if not _NUMBER(text) and len(_LATER_NUMBERS(text)) * 2 <= len(lines):
         yield 0, lines, ""
         return
-    listed = ((row, found) for row, found in enumerate(numbers) if found)
+    listed = ((row, found) for row, found in enumerate(map(_NUMBER, lines)) if found)
     # Lines are consecutive while their numbers and their places rise together.
     for _, group in groupby(enumerate(listed), lambda x: (x[1][0] - x[0], int(x[1][1][1]) - x[0])):
         run = [pair for _, pair in group]
@@ -63,14 +64,14 @@ def _listings(lines: list[str]) -> Iterator[tuple[int, list[str], str]]:
 
 def _merged(cuts: "list[Cut]", lines: list[str]) -> "list[Cut]":
     """Cuts that overlap, or have only blank lines between them, become one."""
-    merged: list[Cut] = []
+    merged = cuts[:1]
     for cut in cuts:
-        if not merged or any(lines[row].strip() for row in range(merged[-1].stop, cut.start)):
+        last = merged[-1]
+        if cut.start > last.stop and not all(map(str.isspace, lines[last.stop : cut.start])):
             merged.append(cut)
-        elif cut.stop > (last := merged[-1]).stop:
-            merged[-1] = last._replace(
-                stop=cut.stop, code=cut.code if last.code is None else last.code
-            )
+        elif cut.stop > last.stop:
+            code = cut.code if last.code is None else last.code
+            merged[-1] = type(cut)(last.start, cut.stop, code)
     return merged
 
 

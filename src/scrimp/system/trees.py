@@ -1,0 +1,30 @@
+"""The files under a folder that belong to its project."""
+
+import os
+import subprocess
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+# A repository's own config could name a program as its file monitor.
+_GIT = ("git", "-c", "core.fsmonitor=false")
+_LIST = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+
+
+def project_files(folder: Path) -> list[Path]:
+    """Ordinary files, and no links. Where git lists none, all but hidden ones and node_modules."""
+    paths = _from_git(folder) or _walked(folder)
+    return sorted({path for path in paths if not os.path.islink(path) and os.path.isfile(path)})
+
+
+def _from_git(folder: Path) -> list[Path]:
+    with suppress(OSError):
+        listed = subprocess.run([*_GIT, "-C", folder, *_LIST], capture_output=True).stdout
+        return [folder / os.fsdecode(name) for name in listed.split(b"\0") if name]
+    return []
+
+
+def _walked(folder: Path) -> Iterator[Path]:
+    for parent, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if name[0] != "." and name != "node_modules"]
+        yield from (Path(parent, name) for name in files if name[0] != ".")
