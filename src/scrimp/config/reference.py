@@ -28,6 +28,7 @@ def described() -> Iterator[Described]:
         description = "".join(meta.description or "" for meta in metas)
         examples = [example for meta in metas for example in meta.examples or ()]
         default = getattr(Settings(), field.name)
+        default = None if isinstance(default, Struct) else default  # Its own page describes it.
         yield Described(
             field.name, description, "" if default is None else json.dumps(default), examples
         )

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Meta
 
 from scrimp.config.adapters import Adapters
+from scrimp.config.guard import Limits
 from scrimp.config.upstreams import Upstream
 from scrimp.core.choices import Choices, Profile
 from scrimp.core.errors import ScrimpError
@@ -102,6 +103,13 @@ class Settings(Prices, forbid_unknown_fields=True, frozen=True):
             examples=["redact = ['acme_[0-9a-f]{32}']"],
         ),
     ] = []
+    guard: Annotated[
+        Limits,
+        Meta(
+            description="Budgets and other limits, and which of them block. See docs/guard.md.",
+            examples=["guard.day_usd = 25", 'guard.block = ["day", "secret"]'],
+        ),
+    ] = Limits()
     warn_pct: Annotated[
         float, Meta(ge=0, le=100, description="Context and quota turn yellow from this percentage.")
     ] = 60
@@ -142,7 +150,7 @@ class Settings(Prices, forbid_unknown_fields=True, frozen=True):
         return Catalogue(Prices(self.prices, self.aliases))
 
 
-_TABLES = ("agents", "prices", "aliases", "log_folders", "upstreams")
+_TABLES = ("agents", "guard", "prices", "aliases", "log_folders", "upstreams")
 _LISTS = ("sources", "status_dirs")
 
 

@@ -1,0 +1,1 @@
+"""One set of rules, which the hooks and the proxy both apply."""

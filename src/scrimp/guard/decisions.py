@@ -1,0 +1,72 @@
+"""Turns the rules' verdicts into decisions: overrides are applied here, and notices left."""
+
+import time
+from collections.abc import Iterable
+from typing import Literal, get_args
+
+from scrimp.core.errors import ScrimpError
+from scrimp.guard import store
+from scrimp.guard.notices import KEPT_S, Notice, notices, post
+from scrimp.guard.rules import Situation, Verdict
+
+Door = Literal["hook", "proxy"]
+
+OVERRIDE_S = 3600
+
+_WAYS_OUT = {
+    "secret": "Take it out of the conversation",
+    "loop": "Try something else",
+    "size": "Compact the conversation",
+}
+
+
+def decide(door: Door, situation: Situation, found: Iterable[Verdict]) -> list[Verdict]:
+    """Every decision of the guard is made here. Returns what stands: one block, or warnings."""
+    found = list(found)
+    held = [v for v in found if v.block and not _is_allowed(door, v, situation)]
+    decided = held[:1] or [verdict._replace(block=False) for verdict in found]
+    try:
+        for verdict in decided:
+            post(Notice(round(time.time() * 1000), door, situation.session, *verdict))
+            if not verdict.block and situation.purpose == "":
+                _use_override(door, verdict)
+    except OSError as error:
+        from scrimp.system.faults import note_fault
+
+        note_fault("keeping the guard's notices", error)
+    return [_explained(held[0])] if held else decided
+
+
+def allow(id: str) -> Notice:
+    """Lifts one block for one prompt, with the tool calls that follow from it."""
+    block = next((n for n in notices(max_age_s=KEPT_S) if n.id == id and n.block), None)
+    if block is None:
+        raise ScrimpError(f"Nothing is blocked with the id {id!r}. `scrimp guard` lists blocks.")
+    try:
+        for door in get_args(Door):  # A prompt may have to pass both.
+            store.write("overrides", f"{id}-{door}", "unused", OVERRIDE_S)
+    except OSError as error:
+        raise ScrimpError(f"Cannot write {error.filename}: {error.strerror}.") from None
+    return block
+
+
+def _is_allowed(door: Door, verdict: Verdict, situation: Situation) -> bool:
+    state = store.read("overrides", name := f"{verdict.id}-{door}", OVERRIDE_S)
+    # Another secret is another matter, even within the same prompt.
+    if state == "used" and (situation.prompt or verdict.rule == "secret"):
+        store.remove("overrides", name)
+        return False
+    return state is not None
+
+
+def _use_override(door: Door, verdict: Verdict) -> None:
+    if store.read("overrides", name := f"{verdict.id}-{door}", OVERRIDE_S) == "unused":
+        store.write("overrides", name, "used", OVERRIDE_S)
+
+
+def _explained(verdict: Verdict) -> Verdict:
+    way_out = _WAYS_OUT.get(verdict.rule, "Raise the limit under [guard] in the settings")
+    return verdict._replace(
+        message=f"Blocked by the guard. {verdict.message} {way_out}, or the user can allow it"
+        f" once with: scrimp guard allow {verdict.id}"
+    )

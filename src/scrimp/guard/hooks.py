@@ -1,0 +1,80 @@
+"""The guard as a hook applies it. With nothing to look into, it needs no msgspec, SQLite or RE2."""
+
+import json
+import os
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, cast
+
+from scrimp import __version__
+from scrimp.guard import store
+from scrimp.guard.rules import Situation, Verdict, digest, needs_ledger, verdicts
+
+if TYPE_CHECKING:
+    from scrimp.config.guard import Limits
+
+__all__ = ["Verdict", "judge"]
+
+_PROMPTS, _CALLS = ("UserPromptSubmit", "BeforeAgent"), ("PreToolUse", "BeforeTool")
+_COMPACTING = (["/compact"], ["/compress"])
+_KEPT_S = 86_400
+
+
+def judge(event: dict[str, Any]) -> Verdict | None:
+    """Takes a hook's input. A warning is given once a prompt, and a fault gives None."""
+    try:
+        name = event.get("hook_event_name")
+        return _judge(event, name in _PROMPTS) if name in _PROMPTS + _CALLS else None
+    except Exception as error:
+        _survive(error)
+        return None
+
+
+def _judge(event: dict[str, Any], is_prompt: bool) -> Verdict | None:
+    limits, session = _limits(), str(event.get("session_id", ""))
+    thread = digest(session, event.get("agent_id"))
+    last = {} if is_prompt else store.read("threads", thread, _KEPT_S) or {}
+    tool, prompt = str(event.get("tool_name", "")), str(event.get("prompt", ""))
+    call = "" if is_prompt else digest(tool, json.dumps(event.get("tool_input"), sort_keys=True))
+    repeats = 1 + (last["repeats"] if last.get("call") == call else 0)
+    purpose = "compaction" if prompt.split(maxsplit=1)[:1] in _COMPACTING else ""
+    situation = Situation(session, "", is_prompt, purpose, tool=tool, repeats=repeats)
+
+    scans = limits.secret and (is_prompt or "secret" in limits.block)
+    if scans or needs_ledger(limits) or limits.size_tokens:
+        from scrimp.guard.inquiry import inquire
+
+        situation = inquire(limits, event, situation, scans)
+    told = last.get("told", [])
+    found = [v for v in verdicts(limits, situation) if v.block or v.id not in told]
+    if found:
+        from scrimp.guard.decisions import decide
+
+        found = [v for v in decide("hook", situation, found) if v.block or v.id not in told]
+    told += [verdict.id for verdict in found if not verdict.block]
+    _keep("threads", thread, {"call": call, "repeats": repeats, "told": told})
+    return found[0]._replace(message=" ".join(v.message for v in found)) if found else None
+
+
+def _limits() -> "Limits":
+    """Reading the settings takes longer than all the rest, so their `[guard]` table is kept."""
+    name = digest(__version__, os.environ.get("SCRIMP_CONFIG"), store.settings_stamp())
+    if not (kept := store.read("limits", name, _KEPT_S)):
+        from msgspec.structs import asdict
+
+        from scrimp.config.settings import load_settings
+
+        _keep("limits", name, kept := asdict(load_settings().guard))
+    return cast("Limits", SimpleNamespace(**kept))
+
+
+def _keep(shelf: str, name: str, value: object) -> None:
+    try:
+        store.write(shelf, name, value, _KEPT_S)
+    except OSError as error:
+        _survive(error)
+
+
+def _survive(error: Exception) -> None:
+    from scrimp.system.faults import note_fault
+
+    note_fault("guarding in a hook", error)

@@ -1,0 +1,56 @@
+"""The guard's small files. Hooks and the status line read them, so this imports little."""
+
+import json
+import os
+import time
+from contextlib import suppress
+from typing import Any
+
+from scrimp.system.folders import config_file_name, data_folder_name
+
+
+def read(shelf: str, name: str, max_age_s: float) -> Any:
+    """None if it is missing, damaged or too old."""
+    with suppress(OSError, ValueError), open(os.path.join(_folder(shelf), name), "rb") as file:
+        if time.time() - os.fstat(file.fileno()).st_mtime < max_age_s:
+            return json.load(file)
+    return None
+
+
+def names(shelf: str) -> list[str]:
+    with suppress(OSError):
+        return [name for name in os.listdir(_folder(shelf)) if not name.startswith(".")]
+    return []
+
+
+def write(shelf: str, name: str, value: object, max_age_s: float) -> None:
+    """A new file also clears the shelf of old ones."""
+    path = os.path.join(folder := _folder(shelf), name)
+    if not os.path.exists(path):
+        for each in (data_folder_name(), folder):
+            os.makedirs(each, 0o700, exist_ok=True)
+        for entry in list(os.scandir(folder)):
+            with suppress(OSError):
+                if time.time() - entry.stat().st_mtime > max_age_s:
+                    os.unlink(entry)
+    draft = os.path.join(folder, f".{os.urandom(6).hex()}")
+    with open(os.open(draft, os.O_WRONLY | os.O_CREAT, 0o600), "w") as file:
+        file.write(json.dumps(value))
+    os.replace(draft, path)
+
+
+def remove(shelf: str, name: str) -> None:
+    with suppress(FileNotFoundError):
+        os.unlink(os.path.join(_folder(shelf), name))
+
+
+def settings_stamp() -> tuple[int, int] | None:
+    """Changes when the settings file does."""
+    with suppress(OSError):
+        status = os.stat(config_file_name())
+        return status.st_size, status.st_mtime_ns
+    return None
+
+
+def _folder(shelf: str) -> str:
+    return os.path.join(data_folder_name(), "guard", shelf)
