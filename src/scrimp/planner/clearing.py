@@ -6,6 +6,8 @@ ones, by a rule that is not documented. So the limit is learned from the counts 
 a new result that is too near the limit to call is padded until it surely counts.
 """
 
+from functools import lru_cache
+
 from msgspec import Struct
 
 from scrimp.core.tools import is_repeatable, tool_family
@@ -48,8 +50,12 @@ class Tiny(Struct, frozen=True):
 
 
 def is_clearable(result: Result) -> bool:
+    return _clearable(result.call.tool)
+
+
+@lru_cache(maxsize=1024)
+def _clearable(tool: str) -> bool:
     """What an edit, a subagent, a skill or a person returned is small or cannot be had again."""
-    tool = result.call.tool
     return is_repeatable(tool) or tool_family(tool) in ("shell", "web", "mcp")
 
 
@@ -65,7 +71,7 @@ def first_kept(results: list[Result]) -> int:
 
 def is_repeat(transcript: Transcript, result: Result) -> bool:
     """Whether it is the same as an earlier result, which had been cut or cleared."""
-    if (index := transcript.earlier_call(result)) is None:
+    if (index := result.earlier) is None:
         return False
     other = transcript.results[index]
     cleared = index < first_kept(transcript.results) and is_clearable(other)
@@ -114,7 +120,11 @@ def next_boundary(
         new -= 1
         keep += is_clearable(results[new]) and results[new].size >= tiny.surely_counted
     # A model that has just asked for something again is at work on what is old.
-    if new <= old or results[-1].boundary or any(is_repeat(transcript, r) for r in transcript.fresh()):
+    if (
+        new <= old
+        or results[-1].boundary
+        or any(is_repeat(transcript, r) for r in transcript.fresh())
+    ):
         return None
 
     per_byte = terms.tokens_per_byte

@@ -118,7 +118,7 @@ def _last_boundary(transcript: Transcript) -> int:
 
 def _asked_again(transcript: Transcript, result: Result) -> bool:
     """A call that repeats one whose result was cut is asking for the whole text."""
-    if (index := transcript.earlier_call(result)) is None:
+    if (index := result.earlier) is None:
         return False
     other = transcript.results[index]
     same = other.digest == result.digest or is_repeatable(result.call.tool)

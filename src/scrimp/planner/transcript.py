@@ -19,6 +19,7 @@ class Result(Struct, eq=False, gc=False):
     whole_size: int  # bytes, before any cut
     size: int
     error: bool = False
+    earlier: int | None = None  # the index of the latest result before it of the same call
     cut: bool = False
     boundary: "Boundary | None" = None  # set when this was the latest result
 
@@ -40,6 +41,7 @@ class Transcript:
         self.seen = SeenLines[Result | Call]()
         self.written: set[str] = set()  # names in the calls, which are never cleared
         self._calls: dict[str, tuple[Call, int]] = {}
+        self._latest: dict[tuple[str, int], int] = {}
         self._indexed = 0  # results in `seen`
         self._unindexed: list[Call] = []
 
@@ -66,8 +68,10 @@ class Transcript:
                     size,
                     size,
                     each.error,
+                    self._latest.get((call.tool, call.arguments)),
                 )
             )
+            self._latest[call.tool, call.arguments] = len(self.results) - 1
         return self.results[first:]
 
     def fresh(self) -> list[Result]:
@@ -76,15 +80,6 @@ class Transcript:
         while first and self.results[first - 1].place >= self.fresh_from:
             first -= 1
         return self.results[first:]
-
-    def earlier_call(self, result: Result) -> int | None:
-        """The index of the latest result before it whose call was the same."""
-        call = result.call
-        for index in reversed(range(self.results.index(result))):
-            other = self.results[index].call
-            if (other.arguments, other.tool) == (call.arguments, call.tool):
-                return index
-        return None
 
     def index(self, until: int) -> None:
         """Make the calls' arguments and the first `until` results known to `seen`."""

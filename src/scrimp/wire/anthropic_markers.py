@@ -41,9 +41,8 @@ class MarkedRequest:
     """Raises one of `BAD_DATA` wherever the body is not shaped as the API wants."""
 
     def __init__(self, body: bytes) -> None:
-        self.document = Document(body)
-        fields = self.document.fields
-        self.messages = as_list(fields.get("messages", b"[]"))
+        self.document = Document(body, "messages")
+        self.messages = self.document.items
         self._marked = self._find_marked()
 
     def preamble(self) -> list[Raw]:
@@ -90,15 +89,14 @@ class MarkedRequest:
 
     def _find_marked(self) -> list[int]:
         """The messages that mention a marker. They are near the end, so the search stops early."""
-        left = self.document.source.count(b'"cache_control"')
-        others = (value for name, value in self.document.fields.items() if name != "messages")
-        left -= sum(bytes(value).count(b'"cache_control"') for value in others)
-        left -= _KEY in self.document.fields
+        key, fields = b'"cache_control"', self.document.fields
+        left = self.document.source.count(key) - (_KEY in fields)
+        left -= sum(bytes(value).count(key) for value in fields.values())
         marked = []
         for index in reversed(range(len(self.messages))):
             if left <= 0:
                 break
-            if count := bytes(self.messages[index]).count(b'"cache_control"'):
+            if count := bytes(self.messages[index]).count(key):
                 marked.append(index)
                 left -= count
         return marked[::-1]
