@@ -94,6 +94,7 @@ class Saving(Struct, omit_defaults=True, gc=False):
     baseline: Usage
     removed: int = 0  # tokens that were not in the prompt, through cuts and clearing
     cleared: int = 0  # the part of those that the provider cleared
+    uncut: Usage | None = None  # with those tokens, but cached as it now is
     #: The subject of each result that it was the first to cut, and its bytes before and after.
     cuts: list[tuple[str, int, int]] = []
 

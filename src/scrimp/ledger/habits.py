@@ -10,7 +10,7 @@ from scrimp.ledger.cards import stored_card
 from scrimp.ledger.database import Ledger
 from scrimp.pricing.rates import Rates
 
-SESSIONS = 30
+SESSIONS = 60
 REFUSAL_LASTS_MS = 7 * 86_400_000
 
 _EXCHANGE = msgspec.json.Decoder(Exchange)

@@ -11,7 +11,7 @@ from scrimp.core.sums import added
 from scrimp.core.turn import Exchange, Saving, Usage
 from scrimp.ledger.database import Ledger
 from scrimp.ledger.queries import ALL_TIME, QUARTER_MS, Filter, Span, narrowed
-from scrimp.pricing.rates import Card, Rates
+from scrimp.pricing.rates import Card
 
 
 class Saved(Struct, gc=False):
@@ -133,41 +133,25 @@ def refresh(db: Ledger) -> None:
 
 def saved_by(saving: Saving | None, usage: Usage, card: Card, at: int) -> Saved:
     """The levers of one request add up to its baseline's cost less its own."""
-    rates = card.rates(usage.prompt, at)
-    cost = rates.cost(usage)
+
+    def price(billed: Usage) -> int | None:
+        return card.rates(billed.prompt, at).cost(billed)
+
+    cost = price(usage)
     if saving is None:
         return Saved(1, unpriced=int(cost is None), cost=cost or 0)
-    baseline, refreshes = saving.baseline, int(saving.is_refresh)
+    refreshes, uncut = int(saving.is_refresh), saving.uncut or usage
     saved = Saved(1 - refreshes, 1 - refreshes, 0, saving.removed, refreshes)
-    whole_rates = card.rates(baseline.prompt, at)
-    whole = whole_rates.cost(baseline)
-    by_text = _by_text(saving, usage, whole_rates, rates)
-    if cost is None or whole is None or by_text is None:
+    whole, uncut_cost = price(saving.baseline), price(uncut)
+    if cost is None or whole is None or uncut_cost is None:
         return replace(saved, unpriced=1)
-    saved.cost, saved.refresh_cost, saved.cuts = cost, cost * refreshes, by_text
+    saved.cost, saved.refresh_cost, saved.cuts = cost, cost * refreshes, uncut_cost - cost
     if saving.cleared:  # Cuts get the prompt's mean rate, and clearing bears the rebuilds.
-        prompt_cost = whole_rates.cost(replace(baseline, output=0, web_searches=0)) or 0
-        saved.cuts = prompt_cost * (saving.removed - saving.cleared) // max(1, baseline.prompt)
-        saved.clearing = by_text - saved.cuts
-    setattr(saved, saving.lever, whole - cost - by_text)
+        prompt_cost = price(replace(uncut, output=0, web_searches=0)) or 0
+        saved.cuts = prompt_cost * (saving.removed - saving.cleared) // max(1, uncut.prompt)
+        saved.clearing = uncut_cost - cost - saved.cuts
+    setattr(saved, saving.lever, whole - uncut_cost)
     return saved
-
-
-def _by_text(saving: Saving, usage: Usage, whole_rates: Rates, rates: Rates) -> int | None:
-    """What the shorter prompt saved, apart from any change in how it was cached."""
-    baseline = saving.baseline
-    if not saving.removed:
-        return 0
-    if saving.lever == "markers" and baseline.prompt:  # Markers alone would have cached it.
-        return rates.cost(Usage(cache_read=saving.removed))
-    shorter = usage
-    if baseline.prompt:
-        read = min(baseline.cache_read, usage.cache_read)
-        write = usage.cache_write + usage.cache_read - read
-        long = write * (baseline.cache_write_long > 0)
-        shorter = replace(usage, cache_read=read, cache_write=write, cache_write_long=long)
-    before, after = whole_rates.cost(baseline), rates.cost(shorter)
-    return None if before is None or after is None else before - after
 
 
 def _priced(

@@ -2,10 +2,38 @@
 
 from msgspec.structs import replace
 
-from scrimp.core.turn import Usage
+from scrimp.core.turn import Lever, Saving, Usage
 from scrimp.planner.lifetime import continues
 from scrimp.planner.markers import marks_its_end
-from scrimp.planner.records import Memory, Request
+from scrimp.planner.records import Marker, Memory, Plan, Request
+
+
+def saving_of(
+    request: Request,
+    plan: Plan,
+    memory: Memory,
+    usage: Usage,
+    removed: int,
+    rebuilt: bool,
+    shared_at: float,
+) -> Saving:
+    """Shorter text is credited only with what it adds to our markers and lifetime."""
+    lever: Lever = "lifetime" if marks_its_end(request) else "markers"
+    terms, idle_s = request.terms, request.at - memory.asked_at
+    if memory.at > memory.asked_at and idle_s > terms.lifetime_s(memory.long):
+        lever = "keep_warm"
+    unchanged, uncut = baseline(request, memory, usage, removed, rebuilt, shared_at), None
+    if plan.repeats:  # Without our cut, the model would not have had to ask again.
+        unchanged = uncut = Usage(output=usage.output)
+    elif removed:
+        cached = usage.input < usage.prompt
+        marked = replace(request, markers=[Marker(request.last, plan.long)] * cached)
+        rebuilt |= bool(plan.clearing) and idle_s > terms.lifetime_s(
+            False
+        )  # Its end is short-lived.
+        kept_warm = replace(memory, asked_at=memory.at)
+        uncut = baseline(marked, kept_warm, usage, removed, rebuilt, shared_at)
+    return Saving(request.choices.profile, lever, unchanged, removed, uncut=uncut, cuts=plan.cuts)
 
 
 def baseline(

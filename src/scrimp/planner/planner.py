@@ -8,15 +8,22 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from scrimp.core.recent import Recent
-from scrimp.core.turn import Cleared, Lever, Saving, Usage
-from scrimp.planner.baseline import baseline
+from scrimp.core.turn import Cleared, Saving, Usage
+from scrimp.planner.baseline import saving_of
 from scrimp.planner.clearing import Tiny, holding, is_repeat, next_boundary, settle_keep
 from scrimp.planner.cuts import CopyName, Cut, cut_fresh
-from scrimp.planner.lifetime import REMEMBERED, is_cold, tally, wants_long
+from scrimp.planner.lifetime import REMEMBERED, continues, is_cold, tally, wants_long
 from scrimp.planner.markers import MAX_MARKERS, Prefixes, fit, marks_its_end, out_of_reach
 from scrimp.planner.records import PREAMBLE, Memory, Plan, Request
 from scrimp.planner.transcript import Transcript
-from scrimp.planner.warming import DAY_S, MAX_PER_DAY, Warming, long_is_cheaper, warming
+from scrimp.planner.warming import (
+    DAY_S,
+    LEARNED_FROM,
+    MAX_PER_DAY,
+    Warming,
+    long_is_cheaper,
+    warming,
+)
 
 THREADS = 2000
 _STRIKES = 3.5  # unplanned rebuilds, each fading over about twenty requests, that end clearing
@@ -103,6 +110,11 @@ class Planner:
         memory, terms = self.memory(request), request.terms
         cleared = cleared if cleared and plan.clearing else Cleared()
         removed = round(plan.removed * terms.tokens_per_byte) + cleared.tokens
+        if not continues(memory, usage.prompt + removed):
+            memory.repeated = 0
+        elif plan.repeats:
+            memory.repeated = usage.prompt + removed - memory.whole
+        removed -= memory.repeated
         slipped = not plan.moved and plan.clearing is not None and cleared.calls != memory.cleared
         if upstream and plan.clearing and request.kind != "side":
             upstream.tiny = upstream.tiny.learn(plan.clearing, cleared.calls)
@@ -115,15 +127,9 @@ class Planner:
         saving = None
         if memory.touched:
             shared_at = self._preambles.get(request.preamble, 0)
-            unchanged = baseline(request, memory, usage, removed, plan.moved or slipped, shared_at)
-            if plan.repeats:  # Without our cut, the model would not have had to ask again.
-                unchanged = Usage(output=usage.output)
-            lever: Lever = "lifetime" if marks_its_end(request) else "markers"
-            idle_s = request.at - memory.asked_at
-            if memory.at > memory.asked_at and idle_s > terms.lifetime_s(memory.long):
-                lever = "keep_warm"
-            profile = request.choices.profile
-            saving = Saving(profile, lever, unchanged, removed, cleared.tokens, plan.cuts)
+            rebuilt = plan.moved or slipped
+            saving = saving_of(request, plan, memory, usage, removed, rebuilt, shared_at)
+            saving.cleared = cleared.tokens and cleared.tokens - memory.repeated
 
         # A write on top of a short-lived entry is short-lived, whatever it was asked to be.
         on_short = memory.requests and not memory.long and usage.cache_read > 0.9 * memory.prompt
@@ -187,14 +193,18 @@ class Planner:
         if not is_cold(memory, request.at, request.terms):
             return memory.long
         earlier = self._earlier(memory)
-        if request.warms and len(earlier) > 1:
-            return long_is_cheaper(memory, earlier, request.terms)
-        return wants_long(memory, earlier, request.at, request.terms)
+        if (
+            request.warms
+            and len(earlier) > 1
+            and not long_is_cheaper(memory, earlier, request.terms)
+        ):
+            return False
+        return wants_long(memory, earlier[-REMEMBERED:], request.at, request.terms)
 
     def _earlier(self, memory: Memory) -> list[Memory]:
         threads = list(self._threads.values())
         earlier = [other for other in threads if other.kind == memory.kind and other is not memory]
-        return earlier[-REMEMBERED:]
+        return earlier[-LEARNED_FROM:]
 
 
 def _text_changes(transcript: Transcript | None) -> dict[str, Any]:

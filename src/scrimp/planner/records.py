@@ -129,4 +129,5 @@ class Memory(Struct, gc=False):
     touched: bool = False  # we have changed one of its requests
     pauses: int = 0  # that only the long lifetime would have outlasted
     gain: float = 0  # what the long lifetime would have saved over the short
+    repeated: int = 0  # tokens that are in it only because a call was repeated
     idles: list[tuple[float, int]] = []  # each pause of some minutes, and the tokens held over it

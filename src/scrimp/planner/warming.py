@@ -4,6 +4,7 @@ A refresh costs one read of the prompt, and is wasted unless the conversation go
 end of a thread is a pause that never ended, since nothing says that a request was the last.
 """
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from math import inf
 
@@ -16,7 +17,8 @@ MAX_PER_PAUSE = 16
 MAX_PER_DAY = 200
 DAY_S = 86_400
 _EARLY = 0.95  # of the lifetime, which runs from when a request starts
-_LATEST_PAUSES = 200
+LEARNED_FROM = 60  # threads: pauses of hours are too rare to judge from a few
+_CLEARLY = 1.1  # The short lifetime risks more on a long pause, so it must win by this much.
 #: Counted beside a person's own pauses, so that there is something to go on at first.
 _ASSUMED_S = (600, 1800, 5400, inf)
 
@@ -57,13 +59,13 @@ def long_is_cheaper(memory: Memory, earlier: Sequence[Memory], terms: Terms) -> 
                 total += tokens * (used * terms.read + (terms.read if outlasted else write))
         return total
 
-    return cost(True) < cost(False)
+    return cost(True) < _CLEARLY * cost(False)
 
 
 def _pauses(memory: Memory, earlier: Sequence[Memory]) -> list[float]:
     ended = [pause for thread in earlier for pause in (*(s for s, _ in thread.idles), inf)]
     assumed = _ASSUMED_S if memory.kind == "interactive" else (inf, inf)
-    return [*ended, *(seconds for seconds, _ in memory.idles), *assumed][-_LATEST_PAUSES:]
+    return [*ended, *(seconds for seconds, _ in memory.idles), *assumed]
 
 
 def _every_s(long: bool, terms: Terms) -> float:
@@ -81,10 +83,12 @@ def _best_count(pauses: list[float], long: bool, terms: Terms, rest: float = 0) 
     """`rest` is the share of the prompt that expires anyway, and that each refresh pays for."""
     refresh = (1 - rest) * terms.read + rest * terms.write
     miss = (1 - rest) * (terms.write_rate(long) - terms.read)
-    pauses = [seconds for seconds in pauses if seconds >= _every_s(long, terms)]
-
-    def cost(most: int) -> float:
-        outcomes = (_outcome(seconds, most, long, terms) for seconds in pauses)
-        return sum([used * refresh + (0 if outlasted else miss) for used, outlasted in outcomes])
-
-    return min(range(MAX_PER_PAUSE + 1), key=cost)
+    every, lasts = _every_s(long, terms), terms.lifetime_s(long)
+    ordered, gain, best = sorted(pauses), 0.0, (0.0, 0)
+    for count in range(1, MAX_PER_PAUSE + 1):
+        waiting = len(ordered) - bisect_left(ordered, count * every)
+        before, after = (bisect_right(ordered, n * every + lasts) for n in (count - 1, count))
+        gain += (after - before) * miss - waiting * refresh
+        if gain > best[0]:
+            best = gain, count
+    return best[1]

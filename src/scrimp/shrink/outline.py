@@ -10,7 +10,8 @@ _COMPOUND = re.compile(r"[a-z][A-Z]|[_.]").search
 
 def names(text: str) -> list[str]:
     """File names, and identifiers made of several words, with repeats."""
-    return _WORDS.findall(text)
+    # The pattern is tried at every letter, so sparing it the short words is several times faster.
+    return _WORDS.findall(" ".join([w for w in text.split() if len(w) > 9 or "." in w]))
 
 
 def compound_names(text: str) -> list[str]:

@@ -7,7 +7,6 @@ from scrimp.core.choices import Choices
 from scrimp.core.turn import Usage
 from scrimp.planner.planner import Planner
 from scrimp.planner.records import PREAMBLE, Marker, Plan, Request
-from scrimp.planner.warming import Warming
 from scrimp.reports.replay.provider import Cache, markers_sent
 from scrimp.reports.replay.threads import Ask, Played
 
@@ -35,7 +34,7 @@ class Player:
         self._positions: list[int] = []
         self._prefixes: list[int] = []
         self._last: Ask | None = None
-        self._pause: tuple[Request, list[Marker], Warming] | None = None
+        self._pause: tuple[Request, Plan, list[Marker]] | None = None
 
     def play(self) -> Bill:
         for ask in self._thread.asks:
@@ -48,7 +47,7 @@ class Player:
             self._charge(ask, usage)
             if self._planner:
                 self._planner.observe(request, plan, usage)
-                self._pause = request, markers, self._planner.warming(request, plan)
+                self._pause = request, plan, markers
         self._keep_warm(float("inf"))  # The logs do not say when the agent stopped.
         return self.bill
 
@@ -139,7 +138,10 @@ class Player:
     def _keep_warm(self, until: float) -> None:
         if not (self._pause and self._planner and (ask := self._last)):
             return
-        request, markers, warming = self._pause
+        request, plan, markers = self._pause
+        if until - request.at < ask.terms.short_s / 2:
+            return
+        warming = self._planner.warming(request, plan)
         for count in range(1, warming.most + 1):
             at = request.at + count * warming.every_s
             if at >= until or not self._planner.take_refresh(at):
