@@ -11,6 +11,10 @@ def main() -> None:
         from scrimp.agent.statusline import run
 
         run(as_json=len(sys.argv) > 2)
+    if sys.argv[1:2] == ["hook"]:
+        from scrimp.agent.hooks import entry
+
+        entry.run(sys.argv[2:])
     if sys.argv[1:3] == ["wrap", "--"] and sys.argv[3:]:
         from scrimp.agent.wrapping import wrap
 

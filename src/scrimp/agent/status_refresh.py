@@ -25,7 +25,7 @@ _WAIT_S = 0.1
 def refresh(path: str, session: str, logs: list[Stamp], inputs: str, now: int) -> Kept:
     settings = load_settings()
     calendar = Calendar(find_zone(settings.timezone))
-    caught_up = _read_logs(logs, settings)
+    caught_up = read_logs("claude", logs, settings)
     # Taken before the reading, so that whatever is written meanwhile shows as a change next time.
     ledger = ledger_stamp()
     with open_ledger(wait_s=_WAIT_S) as db, queries.snapshot(db):
@@ -49,13 +49,13 @@ def refresh(path: str, session: str, logs: list[Stamp], inputs: str, now: int) -
     return kept
 
 
-def _read_logs(logs: list[Stamp], settings: Settings) -> bool:
+def read_logs(source: str, logs: list[Stamp], settings: Settings) -> bool:
     """False when the ledger could not be written. It can still be read."""
-    if not logs or not any(agent.id == "claude" for agent in select_agents(settings.sources)):
+    if not logs or not any(agent.id == source for agent in select_agents(settings.sources)):
         return True
     try:
         with open_ledger(wait_s=_WAIT_S) as db:
-            if changed := [LogFile("claude", *log) for log in logs if not latest.is_read(db, *log)]:
+            if changed := [LogFile(source, *log) for log in logs if not latest.is_read(db, *log)]:
                 for path, reason in index_files(db, changed, None).items():
                     note_fault("reading a transcript", f"{path}: {reason}")
     except ScrimpError as error:

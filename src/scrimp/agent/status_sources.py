@@ -4,7 +4,8 @@ import os
 import stat
 from typing import TYPE_CHECKING, TypedDict
 
-from scrimp.system.folders import data_folder_name
+from scrimp import __version__
+from scrimp.system.folders import config_file_name, data_folder_name
 
 if TYPE_CHECKING:
     from scrimp.reports.snapshot import Snapshot
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 Stamp = tuple[str, int, int]
 
 _LOGS = (".jsonl", ".jsonl.record")
+_TAIL_BYTES = 1_000_000
 
 
 class Kept(TypedDict):
@@ -35,6 +37,17 @@ def stamp(path: str) -> Stamp | None:
         return None
     useful = stat.S_ISREG(status.st_mode) and status.st_size
     return (path, status.st_size, status.st_mtime_ns) if useful else None
+
+
+def tail(path: str) -> bytes:
+    with open(path, "rb") as file:
+        file.seek(max(os.fstat(file.fileno()).st_size - _TAIL_BYTES, 0))
+        return file.read(_TAIL_BYTES)
+
+
+def settings_stamp() -> str:
+    variables = sorted(item for item in os.environ.items() if item[0].startswith(("SCRIMP_", "TZ")))
+    return ascii((__version__, variables, stamp(config_file_name())))
 
 
 def ledger_stamp() -> str:

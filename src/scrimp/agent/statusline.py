@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from scrimp import __version__
 from scrimp.agent.status_format import Style, open_quotas, status_text
-from scrimp.agent.status_sources import Kept, ledger_stamp, stamp, transcript_stamps
+from scrimp.agent.status_sources import Kept, ledger_stamp, settings_stamp, transcript_stamps
 from scrimp.core.formats import percent, printable
-from scrimp.system.folders import config_file_name, data_folder_name
+from scrimp.system.folders import data_folder_name
 
 if TYPE_CHECKING:
     from scrimp.reports.snapshot import QuotaWindow, Snapshot
@@ -61,9 +61,8 @@ def _answer(request: object, as_json: bool) -> str:
 
 def _current(session: str, transcript: str, now: int) -> tuple[Kept, str]:
     """When the ledger or the settings cannot be read, gives what was last shown, and the reason."""
-    variables = sorted(item for item in os.environ.items() if item[0].startswith(("SCRIMP_", "TZ")))
     logs = transcript_stamps(transcript)
-    inputs = _digest(__version__, variables, stamp(config_file_name()), logs)
+    inputs = _digest(settings_stamp(), logs)
     path = os.path.join(data_folder_name(), "statusline", f"{_digest(session, transcript)}.json")
     kept = _kept(path, session)
     if (

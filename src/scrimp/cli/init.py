@@ -1,14 +1,12 @@
 """`scrimp init`."""
 
 import json
-import shlex
-import shutil
-import sys
 from pathlib import Path
 from typing import Any
 
 import click
 
+from scrimp.agent.installed import status_line
 from scrimp.cli import options
 from scrimp.cli.output import print_json, print_lines
 from scrimp.config.reference import template
@@ -69,10 +67,9 @@ def _agent_settings(settings: Settings) -> dict[str, dict[str, Any]]:
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
     url = f"http://{f'[{host}]' if ':' in host else host}:{settings.port or 'PORT'}"
     url += "/k/TOKEN" if settings.token else ""
-    program = ["scrimp"] if shutil.which("scrimp") else [sys.executable, "-P", "-m", "scrimp"]
     return {
         "claude": {
-            "statusLine": {"type": "command", "command": shlex.join([*program, "statusline"])},
+            "statusLine": status_line(),
             "env": {
                 "ANTHROPIC_BASE_URL": f"{url}/anthropic",
                 "CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1",

@@ -26,7 +26,7 @@ GROUPS = {
         "receipts",
     ],
     "Models": ["calibrate"],
-    "Set up": ["init", "import"],
+    "Set up": ["init", "hooks", "import", "uninstall"],
 }
 
 

@@ -96,6 +96,15 @@ class Settings(Prices, forbid_unknown_fields=True, frozen=True):
     keep_warm: Annotated[
         bool, Meta(description="With an API key, pay to refresh an idle cache while that pays.")
     ] = False
+    read_warn_tokens: Annotated[
+        int, Meta(ge=0, description="A hook warns of reading a file this large whole. 0 is never.")
+    ] = 10_000
+    read_block: Annotated[
+        bool, Meta(description="Refuse such a read instead. A range of lines can still be read.")
+    ] = False
+    expired_warn_tokens: Annotated[
+        int, Meta(ge=0, description="A hook says when a cache this large has expired. 0 is never.")
+    ] = 50_000
     redact: Annotated[
         list[str],
         Meta(

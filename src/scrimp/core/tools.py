@@ -11,6 +11,7 @@ _SEARCHES = (
     *("Grep", "Glob", "LS", "grep", "glob", "list", "ls", "find", "grep_search", "grep_files"),
     *("search_file_content", "search_files", "list_directory", "list_dir", "list_files"),
 )
+_READING_WORDS = ("read", "file", "view", "content", "source")  # in the name of an MCP tool
 _PRINTERS = ("cat", "sed", "nl", "head", "tail", "awk", "bat", "less", "git diff", "git show")
 
 
@@ -31,6 +32,8 @@ def is_search(tool: str) -> bool:
 
 def reads_files(tool: str, subject: str) -> bool:
     """Whether its result is a file's own lines, which the model may quote in an edit."""
+    if tool_family(tool) == "mcp":
+        return any(word in tool.split("__", 2)[-1].lower() for word in _READING_WORDS)
     return tool in _READERS or (tool_family(tool) == "shell" and subject in _PRINTERS)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
+from scrimp.core.subjects import mcp_server
 from scrimp.core.tools import is_repeatable, is_search, reads_files, tool_family
 from scrimp.planner.clearing import Tiny, boundaries, first_kept, is_clearable
 from scrimp.planner.transcript import Result, Transcript, set_text
@@ -52,6 +53,26 @@ def cut_fresh(transcript: Transcript, copy_name: CopyName, tiny: Tiny | None) ->
     return cuts
 
 
+def cut_alone(call: Call, text: str, copy: str) -> tuple[str, list[str]]:
+    """Shell or MCP output, for a hook, which sees one result. What it cuts, the proxy leaves."""
+    if _is_verbatim(call) or MARK in text or len(text) >= MAX_RESULT_BYTES:
+        return text, []
+    how = f"{_how_to_get(copy)} all of it"
+    short, transforms = _filtered(call, text, how)
+    short += "" if MARK in short else f"\n{MARK} {how}]"
+    return (text, []) if len(short) > len(text) - _MIN_SAVED_BYTES else (short, transforms)
+
+
+def _how_to_get(copy: str) -> str:
+    return f"`scrimp receipts {copy}` prints" if copy else "repeat the call for"
+
+
+def _is_verbatim(call: Call) -> bool:
+    """A file's own lines, or what scrimp itself printed, such as the whole text of a cut."""
+    ours = call.subject == "scrimp" or mcp_server(call.tool).endswith("scrimp")
+    return ours or reads_files(call.tool, call.subject)
+
+
 def _shortened(transcript: Transcript, cut: Cut, copy_name: CopyName) -> str:
     result = cut.result
     call, text = result.call, result.text
@@ -61,10 +82,10 @@ def _shortened(transcript: Transcript, cut: Cut, copy_name: CopyName) -> str:
     if _asked_again(transcript, result) or MARK in text:
         return text
     copy = "" if is_repeatable(call.tool) else copy_name(result)
-    whole = f"`scrimp receipts {copy}` prints" if copy else "repeat the call for"
+    whole = _how_to_get(copy)
 
     transforms: list[str] = []
-    if is_search(call.tool) or (shell and not reads_files(call.tool, call.subject)):
+    if is_search(call.tool) or (shell and not _is_verbatim(call)):
         text, transforms = _filtered(call, text, f"{whole} all of it")
     if not transforms and not result.error:
         transcript.index(transcript.results.index(result))

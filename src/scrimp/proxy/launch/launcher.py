@@ -85,6 +85,9 @@ def run(argv: list[str], settings: Settings, chosen: Collection[str], label: str
             urls = {name: f"{membership.listing.url}/t/{terminal.id}/{name}" for name in plan.bases}
             launch = plan.launch(urls | ours, Path(folder))
             env = bypassing_loopback(launch.env | plan.env)
+            # The agent's hooks shorten output too, and must obey this run's flags.
+            env["SCRIMP_PROFILE"] = settings.profile
+            env["SCRIMP_TOOL_COMPRESSION"] = str(settings.tool_compression).lower()
             return run_in_front(launch.argv, launch.env | env, membership.agent_started)
     finally:
         membership.leave()

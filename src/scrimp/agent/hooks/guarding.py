@@ -1,0 +1,14 @@
+"""On a prompt and before a tool: the guard's rules."""
+
+from scrimp.agent.hooks.event import Answer, Event
+from scrimp.guard.hooks import judge
+
+
+def handle(event: Event) -> Answer | None:
+    if (verdict := judge(event.fields)) is None:
+        return None
+    message = f"scrimp: {verdict.message.removeprefix('scrimp: ')}"
+    if verdict.block:
+        return Answer(refusal=message, ends_turn=verdict.stops)
+    # Only the model can end its own loop. A budget is for the user to weigh.
+    return Answer(to_user=message, to_model=message if verdict.rule == "loop" else "")
