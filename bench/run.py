@@ -13,6 +13,7 @@ BENCHMARKS = [
     "layers",
     "proxy",
     "redaction",
+    "replay",
     "skeleton",
     "statusline",
 ]
