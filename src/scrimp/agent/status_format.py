@@ -45,6 +45,9 @@ class Style(NamedTuple):
     def paint(self, text: str, code: int) -> str:
         return f"\x1b[{code}m{text}\x1b[0m" if self.color else text
 
+    def alert(self, text: str, grave: bool) -> str:
+        return self.paint(printable(text), _RED if grave else _YELLOW)
+
     def gauge(self, text: str, pct: float) -> str:
         code = _RED if pct > self.crit_pct else _YELLOW if pct >= self.warn_pct else _GREEN
         return self.paint(text, code)

@@ -16,6 +16,7 @@ from scrimp import __version__
 from scrimp.agent.status_format import Style, open_quotas, status_text
 from scrimp.agent.status_sources import Kept, ledger_stamp, settings_stamp, transcript_stamps
 from scrimp.core.formats import percent, printable
+from scrimp.guard.notices import notices
 from scrimp.system.folders import data_folder_name
 
 if TYPE_CHECKING:
@@ -56,7 +57,8 @@ def _answer(request: object, as_json: bool) -> str:
         return json.dumps(snapshot, separators=(",", ":"))
     style = Style(*kept["style"])
     style = style._replace(color=style.color and not os.environ.get("NO_COLOR"))
-    return status_text(snapshot, style, _width(), now) + (problem and f"\n{problem}")
+    said = [style.alert(f"guard {n.line}", n.block) for n in notices(kept["session"])[:2]]
+    return "\n".join(filter(None, (status_text(snapshot, style, _width(), now), *said, problem)))
 
 
 def _current(session: str, transcript: str, now: int) -> tuple[Kept, str]:

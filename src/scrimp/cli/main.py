@@ -26,7 +26,8 @@ GROUPS = {
         "receipts",
     ],
     "Models": ["calibrate"],
-    "Set up": ["init", "hooks", "import", "uninstall"],
+    "Govern": ["guard"],
+    "Set up": ["init", "hooks", "mcp", "import", "doctor", "uninstall"],
 }
 
 

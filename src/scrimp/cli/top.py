@@ -18,6 +18,7 @@ from scrimp.cli.output import print_json, print_lines, screen_width
 from scrimp.cli.top_screen import request_table, summary
 from scrimp.config.settings import Settings, load_settings
 from scrimp.core.formats import printable
+from scrimp.guard.notices import notices
 from scrimp.ledger import queries
 from scrimp.ledger.database import open_ledger
 from scrimp.logs.agents import select_agents
@@ -48,7 +49,8 @@ def command(once: bool, as_json: bool, beside_proxy: bool, notes: tuple[str, ...
         found = activity(history.db, calendar, history.now, ONCE_REQUESTS)
     if as_json:
         running = [{"url": p.url, "pid": p.process.pid} for p in directory.running()]
-        print_json(activity_record(found) | {"proxies": running})
+        said = [notice._asdict() for notice in notices()]
+        print_json(activity_record(found) | {"proxies": running, "guard": said})
     elif once or not sys.stdout.isatty():
         lines = [*summary(found, directory.running(), settings), ""]
         lines += request_table(found.requests, calendar, found.now, screen_width())

@@ -15,6 +15,7 @@ from scrimp.core.formats import (
     short_duration,
     window_name,
 )
+from scrimp.guard.notices import Notice, notices
 from scrimp.ledger.latest import Request, Window
 from scrimp.ledger.savings import Saved
 from scrimp.pricing.rates import usd
@@ -48,9 +49,14 @@ def summary(found: Activity, proxies: list[Listing], settings: Settings) -> list
         ("Cache", "-" if hits is None else f"{hits}% of today's prompt tokens were hits"),
         *[("Saved", _saved(found.saved))] * found.saved.active,
         *[("Quota", line) for line in _quotas(found, settings)],
+        *[("Guard", line) for line in list(dict.fromkeys(map(notice_line, notices())))[:3]],
         ("Proxy", ", ".join(printable(p.url) for p in proxies) or "none running; reading logs"),
     ]
     return [f"{click.style(name.ljust(7), bold=True)}{text}" for name, text in rows]
+
+
+def notice_line(notice: Notice) -> str:
+    return click.style(printable(notice.line), fg="red" if notice.block else "yellow")
 
 
 def _saved(saved: Saved) -> str:

@@ -55,15 +55,14 @@ def read_standing(
     """With these conversations' spend, or with every one's."""
     calendar, limits = Calendar(find_zone(settings.timezone)), settings.guard
     day, month = calendar.around("daily", now), calendar.around("monthly", now)
-    with queries.snapshot(db):
-        return Standing(
-            day[1],
-            month[1],
-            _sums(db, (), day).get("", Spent()),
-            _sums(db, ("project",), month),
-            _conversations(db, limits, sessions),
-            latest.open_windows(db, now),
-        )
+    return Standing(
+        day[1],
+        month[1],
+        _sums(db, (), day).get("", Spent()),
+        _sums(db, ("project",), month),
+        _conversations(db, limits, sessions),
+        latest.open_windows(db, now),
+    )
 
 
 def _conversations(db: Ledger, limits: Limits, names: Sequence[str] | None) -> dict[str, Spent]:

@@ -62,6 +62,11 @@ def transaction(db: Ledger) -> Iterator[None]:
         yield
 
 
+def format_of(db: Ledger, path: Path) -> int:
+    """Refuses a newer ledger, and another program's database."""
+    return _version(db, path, len(os.listdir(_MIGRATIONS)))
+
+
 def _code(error: sqlite3.DatabaseError) -> int:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
 

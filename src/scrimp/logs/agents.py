@@ -48,9 +48,13 @@ class LogFile(Struct, frozen=True, gc=False):
     arguments: tuple[str, ...] = ()
 
 
+def built_in_agents() -> list[Agent]:
+    return msgspec.json.decode(data.read("agents.json"), type=list[Agent])
+
+
 def all_agents() -> list[Agent]:
     """The built-in ones, then those in the user's settings."""
-    agents = msgspec.json.decode(data.read("agents.json"), type=list[Agent])
+    agents = built_in_agents()
     for adapter in load_settings().agents.get("adapters", ()):
         if adapter.session:
             folder = expand(adapter.session.dir, str(config_file().parent))

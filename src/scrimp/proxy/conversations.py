@@ -59,6 +59,13 @@ class Conversations:
         items = _UNCOUNTED if chained else len(asked.items)
         return Conversation(last.thread, last.key, items, preamble, calls), entries
 
+    def thread_of(self, api: Api, asked: Asked, terminal: Terminal, agent: str) -> Thread:
+        last = self._known.get(asked.previous)
+        if last and last.items:
+            return last.thread
+        last = self._known.get(key := conversation_key(api, asked, terminal))
+        return last.thread if last else _thread(api, asked, terminal, agent, key)
+
     def answered(self, conversation: Conversation, reply_id: str) -> None:
         for key in filter(None, (conversation.key, reply_id)):
             self._known[key] = conversation

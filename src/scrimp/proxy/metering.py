@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from scrimp.core.accounts import account_id
 from scrimp.core.jsonish import BAD_DATA
-from scrimp.core.subjects import MAX_NAME, MEDIA_SIZE
+from scrimp.core.subjects import MAX_NAME
 from scrimp.core.tokens import estimate
 from scrimp.core.turn import (
     UNNAMED,
@@ -31,6 +31,7 @@ from scrimp.shrink.redaction import Redactor
 from scrimp.system.faults import note_fault
 from scrimp.wire.api import Api, Asked, Headers
 from scrimp.wire.stream import ReplyReader
+from scrimp.wire.tail import text_size
 
 CLIENT_LEFT = 499
 MAX_LABEL = 80
@@ -39,7 +40,6 @@ _CLIENTS = re.compile(
     r"(?P<claude>claude-cli)|(?P<codex>codex)|(?P<gemini>GeminiCLI)|(?P<opencode>opencode)"
     r"|(?P<aider>Aider)|(?P<qwen>QwenCode)"
 )
-_BASE64 = re.compile(rb'[",][A-Za-z0-9+/]{%d,}' % MEDIA_SIZE)
 _TITLE = re.compile(r'"title"\s*:\s*"((?:[^"\\]|\\.)+)"')
 
 
@@ -175,7 +175,7 @@ class Measurement:
             return replace(meter.usage, output=max(meter.usage.output, output)), True
         answered = meter.started or (meter.complete and not meter.error)
         if self._exchange.status < 300 and (answered or self._reader.problem):
-            return Usage(estimate(_text_size(self._body), model), output=output), True
+            return Usage(estimate(text_size(self._body), model), output=output), True
         return Usage(), False
 
     def _quotas(self, agent: str, payer: Payer) -> list[Quota]:
@@ -214,8 +214,3 @@ def payer_of(route: Route, headers: Headers, asked: Asked) -> Payer:
     if login or "oauth-" in headers.get("anthropic-beta", "") or key.startswith("sk-ant-oat"):
         return Payer("subscription", account_id(login or asked.account))  # Its token rotates.
     return Payer("api", account_id(key)) if key else Payer()
-
-
-def _text_size(body: bytes) -> int:
-    """Images and other base64 cost far less than their length."""
-    return len(body) - sum(len(found[0]) - MEDIA_SIZE for found in _BASE64.finditer(body))

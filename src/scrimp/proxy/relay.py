@@ -10,6 +10,7 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from scrimp.core.turn import Cleared, Saving, Usage
+from scrimp.proxy.guarding import Guard, Outgoing
 from scrimp.proxy.metering import Measurement, Metering
 from scrimp.proxy.outbound import UPSTREAM_ERRORS, Outbound, end_to_end
 from scrimp.proxy.routing import Refused, Route, supply_key
@@ -32,9 +33,10 @@ class Relay:
         outbound: Outbound,
         metering: Metering,
         saver: Saver,
+        guard: Guard,
         is_alive: Callable[[Terminal], bool],
     ) -> None:
-        self.outbound, self.metering, self.saver = outbound, metering, saver
+        self.outbound, self.metering, self.saver, self.guard = outbound, metering, saver, guard
         self.warmer = Warmer(saver, metering, partial(self._send, "POST"), is_alive)
 
     async def handle(self, request: web.BaseRequest, route: Route) -> web.StreamResponse:
@@ -48,11 +50,15 @@ class Relay:
             body = request.content if request.body_exists else None
             return await self._forward(request, route, headers, body, None)
         sent, plain = await _read_body(request)
+        await self.guard.before(outgoing := Outgoing(api, route, request.headers, plain))
         measurement = Measurement(self.metering, api, route, request.headers, plain)
         if change := await self.saver.prepare(api, route, request.headers, plain):
             self.warmer.interrupt(planned := Sent(api, route, headers, plain, change))
             measurement.on_billed = partial(self._answered, planned)
-        return await self._forward(request, route, headers, sent, measurement, change)
+        try:
+            return await self._forward(request, route, headers, sent, measurement, change)
+        finally:
+            self.guard.after(outgoing)
 
     def _answered(self, sent: Sent, usage: Usage, cleared: Cleared) -> Saving | None:
         saving = self.saver.answered(sent.change, usage, cleared)
@@ -70,7 +76,7 @@ class Relay:
                 return (await _pass_on(request, upstream, b"", None, None))[0]
         except UPSTREAM_ERRORS as error:
             raise Refused(502, unreachable(route, error)) from None
-        return await socket.relay(self.metering)
+        return await socket.relay(self.metering, self.guard)
 
     async def _forward(
         self,

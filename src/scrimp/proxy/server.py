@@ -16,6 +16,7 @@ from scrimp import __version__
 from scrimp.config.settings import Settings
 from scrimp.config.upstreams import all_upstreams
 from scrimp.core.errors import ScrimpError
+from scrimp.core.turn import Findings
 from scrimp.ledger import savings
 from scrimp.ledger.database import open_ledger
 from scrimp.pricing.rates import usd
@@ -23,6 +24,7 @@ from scrimp.proxy import directory
 from scrimp.proxy.access import admit, is_loopback, same_secret
 from scrimp.proxy.bridges import Bridges
 from scrimp.proxy.dashboard import Dashboard
+from scrimp.proxy.guarding import Guard
 from scrimp.proxy.metering import Metering
 from scrimp.proxy.outbound import MAX_HEADER_BYTES, Outbound
 from scrimp.proxy.recorder import Recorder
@@ -71,10 +73,14 @@ class Proxy:
         self.outbound = Outbound()
         self.bridges = Bridges(self.outbound.session)
         saver = Saver(lambda findings: self.recorder.add(findings), settings.redact)
-        self.recorder = Recorder(settings, [self._status_files, saver.learn_rates])
+        self.metering = Metering(lambda findings: self.recorder.add(findings), settings.redact)
+        guard = Guard(settings, self.metering)
+        self.recorder = Recorder(settings, [guard.refresh, self._status_files, saver.learn_rates])
         self._recalling = asyncio.create_task(saver.recall())
-        self.metering = Metering(self.recorder.add, settings.redact)
-        self.relay = Relay(self.outbound, self.metering, saver, self._is_alive)
+        if guard.blocks_on_spend:  # Or the first requests would pass a budget that is spent.
+            self.recorder.add(Findings())
+            await asyncio.to_thread(self.recorder.flush)
+        self.relay = Relay(self.outbound, self.metering, saver, guard, self._is_alive)
         server = self.http_server(self._handle)
         self._tunnels = Tunnels(settings, server, self.outbound, self.default, self._terminal)
         self._runner = web.ServerRunner(server, shutdown_timeout=DRAIN_S)
@@ -112,6 +118,7 @@ class Proxy:
         self._tunnels.close()
         await self.outbound.session.close()
         await asyncio.to_thread(self.relay.saver.close)
+        await asyncio.to_thread(self.relay.guard.close)
         await asyncio.to_thread(self.recorder.close)
         await asyncio.to_thread(self._status_files.close)
         await asyncio.to_thread(self.bridges.stop)

@@ -1,7 +1,7 @@
 """Relays a WebSocket. The upstream is asked first, so that a refusal reaches the client whole."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from typing import Literal, TypeAlias
@@ -11,10 +11,12 @@ from aiohttp import WSCloseCode, WSMsgType, hdrs, web
 from multidict import CIMultiDict
 from yarl import URL
 
+from scrimp.proxy.guarding import Guard, Outgoing
 from scrimp.proxy.lanes import Lanes
 from scrimp.proxy.metering import Measurement, Metering
 from scrimp.proxy.outbound import MAX_HEADER_BYTES, Outbound, end_to_end
 from scrimp.proxy.routing import Route
+from scrimp.proxy.socket_guard import SocketGuard
 from scrimp.wire.apis import RESPONSES, metered_api
 from scrimp.wire.encodings import MAX_BODY_BYTES
 
@@ -74,7 +76,7 @@ class Socket:
                 **outbound.options(url, self._route.terminal.network),
             )
 
-    async def relay(self, metering: Metering) -> web.StreamResponse:
+    async def relay(self, metering: Metering, guard: Guard) -> web.StreamResponse:
         request, upstream = self._request, self._upstream
         client: _Client = web.WebSocketResponse(
             protocols=[upstream.protocol] if upstream.protocol else [],
@@ -89,12 +91,23 @@ class Socket:
         measure = partial(Measurement, metering, RESPONSES, self._route, request.headers)
         lanes = Lanes(measure, self._answer.headers)
         metered = metered_api(self._route.path) is RESPONSES
+        guarded = SocketGuard(guard, partial(Outgoing, RESPONSES, self._route, request.headers))
+
+        async def sent(message: bytes) -> bytes | None:
+            if not (refusal := await guarded.refusal(message)):
+                lanes.sent(message)
+            return refusal
+
+        async def received(message: bytes) -> None:
+            lanes.received(message)
+            guarded.received(message)
+
         tasks: list[asyncio.Task[None]] = []
         try:
             await client.prepare(request)
             jobs = (
-                self._pump(client, upstream, lanes.sent if metered else None),
-                self._pump(upstream, client, lanes.received if metered else None),
+                self._pump(client, upstream, sent if metered else None),
+                self._pump(upstream, client, received if metered else None),
                 self._drain(lanes),
             )
             tasks += map(asyncio.create_task, jobs)
@@ -118,13 +131,15 @@ class Socket:
         self,
         source: "_Client | _Upstream",
         target: "_Client | _Upstream",
-        note: Callable[[bytes], None] | None,
+        note: Callable[[bytes], Awaitable[bytes | None]] | None,
     ) -> None:
+        """If `note` gives an answer to a message, that goes back in its place."""
         while (message := await source.receive()).type in _RELAYED:
-            if note and message.type is WSMsgType.TEXT:
-                note(message.data)
+            answer = await note(message.data) if note and message.type is WSMsgType.TEXT else None
             with suppress(ConnectionError):  # The other pump finds out how that side closed.
-                await target.send_frame(message.data, message.type)
+                await (source if answer else target).send_frame(
+                    answer or message.data, message.type
+                )
         if not self._cut:
             upstream = source is self._upstream
             self._cut = "the upstream closed the connection" if upstream else _CLIENT_LEFT

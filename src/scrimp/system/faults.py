@@ -5,6 +5,7 @@ import os
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from scrimp.system.files import private_folder, private_opener
 from scrimp.system.folders import data_folder
@@ -14,8 +15,24 @@ _QUIET_S = 60
 _last_noted: dict[str, float] = {}
 
 
+class Fault(NamedTuple):
+    at: int
+    where: str
+    what: str
+
+
 def faults_path() -> Path:
     return data_folder() / "faults.jsonl"
+
+
+def read_faults() -> list[Fault]:
+    faults = []
+    for path in (faults_path().with_suffix(".old"), faults_path()):
+        for line in path.read_bytes().splitlines() if path.is_file() else ():
+            with suppress(ValueError, TypeError):
+                at, where, what = Fault(**json.loads(line))
+                faults.append(Fault(int(at), str(where), str(what)))
+    return faults
 
 
 def note_fault(where: str, error: BaseException | str) -> None:

@@ -54,7 +54,7 @@ def run(argv: list[str], settings: Settings, chosen: Collection[str], label: str
     }
     # An address of a running scrimp is left as it is: only that proxy knows where it leads.
     ports = {listing.port for listing in directory.running()}
-    ours = {name: base for name, base in bases.items() if _local_port(base) in ports}
+    ours = {name: base for name, base in bases.items() if local_port(base) in ports}
     terminal = Terminal(
         secrets.token_hex(16),
         _upstreams(bases, upstreams, settings.port),
@@ -70,7 +70,7 @@ def run(argv: list[str], settings: Settings, chosen: Collection[str], label: str
     start = [name for name in plan.bases if terminal.upstreams[name].command]
     membership = Membership(terminal, start, say)
     try:
-        membership.join(next(map(_local_port, ours.values()), None) or settings.port)
+        membership.join(next(map(local_port, ours.values()), None) or settings.port)
     except (ScrimpError, OSError) as error:
         # Going direct would take a key that is meant for the user's upstream somewhere else.
         if plan.bases.keys() & settings.upstreams.keys():
@@ -99,7 +99,7 @@ def _upstreams(
     """A base URL that the user already has wins, since their key is meant for that host."""
     upstreams = dict(configured)
     for name, base in bases.items():
-        if _local_port(base) == port and not occupant(port):  # It is ours, and not started yet.
+        if local_port(base) == port and not occupant(port):  # It is ours, and not started yet.
             named = urlsplit(base).path.strip("/").partition("/")[0]
             if named == "t":
                 raise ScrimpError(
@@ -115,6 +115,6 @@ def _upstreams(
     }
 
 
-def _local_port(url: str) -> int | None:
+def local_port(url: str) -> int | None:
     parts = urlsplit(url)
     return parts.port if parts.hostname in ("127.0.0.1", "localhost", "::1") else None

@@ -1,0 +1,107 @@
+"""Reports on one project, as the few plain lines that a model needs."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from scrimp.config.settings import load_settings
+from scrimp.core.errors import ScrimpError
+from scrimp.core.formats import fine_money, money, plural, printable, short_count
+from scrimp.ledger import queries
+from scrimp.ledger.database import Ledger, open_ledger
+from scrimp.logs.agents import select_agents
+from scrimp.logs.indexer import index
+from scrimp.reports.cache import cache_view
+from scrimp.reports.calendar import Calendar, find_zone
+from scrimp.reports.layers.selection import Selection, find_conversation, select
+from scrimp.reports.layers.tree import Node
+from scrimp.reports.layers.view import layers_view
+from scrimp.reports.usage import Kind, Question, Row, report
+from scrimp.system.repository import is_inside
+
+MAX_ROWS = 31
+_CHILDREN = 5
+_KINDS: dict[str, Kind] = {"day": "daily", "model": "model", "session": "session"}
+
+
+def spend(project: Path, by: str, days: int) -> str:
+    with _opened(project) as (db, only, calendar):
+        now = round(time.time() * 1000)
+        span = calendar.span(calendar.first_day("daily", calendar.day(now), 1 - days), None)
+        found = report(db, Question(_KINDS[by], calendar, now, span, only, order="desc"))
+    names = found.periods("daily") if by == "day" else [row.key[0] for row in found.rows]
+    rows = [f"{printable(n)}: {_figures(row)}" for n, row in zip(names, found.rows, strict=True)]
+    more = [f"and {len(rows) - MAX_ROWS} more"] * (len(rows) > MAX_ROWS)
+    return "\n".join(
+        [f"Last {plural(days, 'day')}: {_figures(found.total)}", *rows[:MAX_ROWS], *more]
+    )
+
+
+def layers(project: Path, session: str) -> str:
+    selection = _conversation(project, session)
+    priced = selection.total.spend.known_cost is not None
+    lines = _tree(layers_view(selection, _CHILDREN).layers, priced)
+    return "\n".join([_heading(selection), "Estimated, with tokens added:", *lines])
+
+
+def cache(project: Path, session: str) -> str:
+    view = cache_view(selection := _conversation(project, session))
+    priced = selection.total.spend.known_cost is not None
+
+    def dollars(usd: float) -> str:
+        return money(round(usd * 10**12) if priced else None)
+
+    lines = [
+        _heading(selection),
+        f"Hit rate {view.hit_percent or 0}%; saved against no caching: {dollars(view.saved_usd)}",
+        f"{plural(len(view.rebuilds), 'rebuild')}, estimated: {dollars(view.extra_cost_usd)}",
+        *(f"  {c.title} x{c.rebuilds}: {dollars(c.extra_cost_usd)}" for c in view.causes),
+    ]
+    return "\n".join(lines)
+
+
+@contextmanager
+def _opened(project: Path) -> Iterator[tuple[Ledger, queries.Filter, Calendar]]:
+    """What is answered goes to a provider, so other projects stay out of it."""
+    settings = load_settings()
+    with open_ledger(wait_s=5) as db:
+        index(db, settings, select_agents(settings.sources))
+        with queries.snapshot(db):
+            named = (p for p in queries.values_of(db, "project") if Path(p).is_absolute())
+            own = [p for p in named if "\0" not in p and is_inside(p, project)]
+            yield db, {"project": own}, Calendar(find_zone(settings.timezone))
+
+
+def _conversation(project: Path, session: str) -> Selection:
+    with _opened(project) as (db, only, _):
+        groups = [g for g in queries.spend(db, ("agent", "session"), only=only) if g.spend.tokens]
+        if not groups:
+            raise ScrimpError("No usage is recorded in this project yet.")
+        agent, latest = max(groups, key=lambda group: group.spend.last_at).key
+        if session:
+            return select(db, only=find_conversation(db, only, session))
+        return select(db, only={"agent": [agent], "session": [latest]})
+
+
+def _heading(selection: Selection) -> str:
+    names = ", ".join(printable(each.session) for each in selection.conversations)
+    return f"Conversation {names}: {_figures(selection.total)}"
+
+
+def _figures(row: Row) -> str:
+    spend = row.spend
+    cost = money(spend.known_cost, spend.unpriced > 0)
+    cost += " API-equivalent" * ("subscription" in row.mix.billing)
+    unpriced = f" ({spend.unpriced:,} unpriced)" * bool(spend.unpriced)
+    return (
+        f"{cost}, {short_count(spend.tokens)} tokens, {plural(spend.requests, 'request')}{unpriced}"
+    )
+
+
+def _tree(nodes: list[Node], priced: bool, depth: int = 0) -> Iterator[str]:
+    for node in nodes:
+        cost = fine_money(node.cost_usd if priced else None)
+        yield f"{'  ' * depth}{printable(node.title)}: {cost}, {short_count(node.added_tokens)}"
+        if depth < 2:
+            yield from _tree(node.children, priced, depth + 1)

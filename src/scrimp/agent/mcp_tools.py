@@ -1,0 +1,110 @@
+"""The MCP server's tools. A tool's docstring is its description, and its fields its arguments."""
+
+import os
+from pathlib import Path
+from typing import Annotated, ClassVar, Literal
+
+from msgspec import Meta, Struct
+
+from scrimp.agent import mcp_reports
+from scrimp.core.errors import ScrimpError
+from scrimp.shrink.languages import language_of
+from scrimp.shrink.skeleton import MAX_CHARACTERS, numbered, skeleton
+from scrimp.system.receipts import read_receipt
+from scrimp.system.repository import is_inside
+
+MAX_ANSWER = 24_000  # characters
+
+_PAGE = MAX_ANSWER - 200
+
+Session = Annotated[str, Meta(description="Id; default latest")]
+Offset = Annotated[int, Meta(ge=0)]
+
+
+class Tool(Struct, forbid_unknown_fields=True):
+    writes: ClassVar[bool] = False
+
+    def answer(self, project: Path) -> str:
+        """Raises a `ScrimpError` to give the model a reason instead."""
+        raise NotImplementedError
+
+
+class Spend(Tool):
+    """What agents cost in this project."""
+
+    by: Literal["day", "model", "session"] = "day"
+    days: Annotated[int, Meta(ge=1, le=3660)] = 7
+
+    def answer(self, project: Path) -> str:
+        return mcp_reports.spend(project, self.by, self.days)
+
+
+class Layers(Tool):
+    """A conversation's cost by file, tool and server."""
+
+    session: Session = ""
+
+    def answer(self, project: Path) -> str:
+        return mcp_reports.layers(project, self.session)
+
+
+class Cache(Tool):
+    """A conversation's cache hits and rebuilds."""
+
+    session: Session = ""
+
+    def answer(self, project: Path) -> str:
+        return mcp_reports.cache(project, self.session)
+
+
+class Skeleton(Tool):
+    """A source file without function bodies. Cheaper than reading it."""
+
+    path: str
+    offset: Offset = 0
+
+    def answer(self, project: Path) -> str:
+        from scrimp.config.settings import load_settings
+        from scrimp.shrink.redaction import Redactor
+
+        try:
+            path = os.path.realpath(project / self.path)
+            text = _source(path, project)
+        except (OSError, ValueError) as error:
+            raise ScrimpError(f"Cannot read it: {getattr(error, 'strerror', error)}.") from None
+        outline = skeleton(numbered(text), path)
+        return _page(Redactor(load_settings().redact).text(outline), self.offset)
+
+
+class Receipt(Tool):
+    """The full text of output that scrimp shortened."""
+
+    id: str
+    offset: Offset = 0
+
+    def answer(self, project: Path) -> str:
+        _, content = read_receipt(self.id.strip().removesuffix("]").lower())
+        return _page(content.decode(errors="replace"), self.offset)
+
+
+TOOLS: dict[str, type[Tool]] = {
+    tool.__name__.lower(): tool for tool in (Spend, Layers, Cache, Skeleton, Receipt)
+}
+
+
+def _source(path: str, project: Path) -> str:
+    if not is_inside(path, project):
+        raise ScrimpError("That path leads outside the project, and was not read.")
+    if os.stat(path).st_size > MAX_CHARACTERS or not os.path.isfile(path):
+        raise ScrimpError("That is not an ordinary file of at most 2 MB.")
+    if not os.path.splitext(path)[1] or not language_of(path):
+        raise ScrimpError("scrimp has no skeletons for that kind of file. Read it instead.")
+    return Path(path).read_bytes().decode("utf-8-sig", errors="replace")
+
+
+def _page(text: str, offset: int) -> str:
+    end = offset + _PAGE
+    if end >= len(text):
+        return text[offset:] or f"[scrimp: it ends at offset {len(text)}]"
+    end = text.rfind("\n", offset + _PAGE // 2, end) + 1 or end
+    return f"{text[offset:end]}\n[scrimp: {len(text) - end:,} more characters; use offset {end}]"

@@ -1,0 +1,25 @@
+"""`scrimp mcp`"""
+
+import gc
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from scrimp.cli import options
+from scrimp.system.repository import find_root
+
+
+@click.command("mcp", short_help="Serve spend, skeletons and receipts to an agent, over MCP.")
+@options.repository
+def command(path: Path | None) -> None:
+    """Runs an MCP server on standard input and output. An agent starts it.
+
+    It reads no file outside PATH, which by default is the repository that it was started in.
+    """
+    from scrimp.agent.mcp_server import serve
+
+    gc.enable()
+    with suppress(KeyboardInterrupt):
+        serve(path.resolve() if path else find_root(Path(os.curdir)))

@@ -1,0 +1,1 @@
+"""Checks an installation. Each check must work while everything else is broken."""

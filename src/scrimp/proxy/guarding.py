@@ -1,0 +1,151 @@
+"""Applies the guard to live requests: blocking rules before they go, and the rest afterwards."""
+
+import asyncio
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from msgspec import Raw, Struct
+from msgspec.structs import replace
+
+from scrimp.config.settings import Settings, load_settings
+from scrimp.core.jsonish import BAD_DATA
+from scrimp.core.tokens import estimate
+from scrimp.core.turn import Findings
+from scrimp.guard.decisions import decide
+from scrimp.guard.rules import Situation, Verdict, needs_ledger, verdicts
+from scrimp.guard.standing import Standing, read_standing
+from scrimp.guard.store import settings_stamp
+from scrimp.ledger.database import Ledger
+from scrimp.proxy.metering import Metering, agent_of, payer_of
+from scrimp.proxy.routing import Refused, Route
+from scrimp.system.faults import note_fault
+from scrimp.wire.api import Api, Headers
+from scrimp.wire.tail import parsed, tail_of, text_size, texts
+
+BLOCKED = 400  # the one status that no client retries, or takes for a lapsed login
+
+_MAX_WAITING = 64
+_STALE_S = 2
+
+
+class Outgoing(Struct):
+    api: Api
+    route: Route
+    headers: Headers
+    body: bytes
+    earlier: Sequence[Raw] = ()  # the messages that a socket's request continues from
+    earlier_tokens: int = 0
+
+
+class Guard:
+    """Spend is kept in memory. `refresh` is a recorder's listener, and alone reads the ledger."""
+
+    def __init__(self, settings: Settings, metering: Metering) -> None:
+        self._settings, self._metering, self._stamp = settings, metering, settings_stamp()
+        self._standing: Standing | None = None
+        self._fresh_until = 0.0
+        self._worker = ThreadPoolExecutor(1, "guard")
+        self._room = threading.Semaphore(_MAX_WAITING)
+
+    @property
+    def blocks_on_spend(self) -> bool:
+        return bool(self._settings.guard.block) and needs_ledger(self._settings.guard)
+
+    async def before(self, outgoing: Outgoing) -> None:
+        """Raises `Refused` for a block, and nothing else."""
+        self._follow_settings()
+        if not (blocking := self._settings.guard.block):
+            return
+        if "secret" in blocking:  # A long scan must hold up no other stream.
+            found = await asyncio.to_thread(self._judge, outgoing, True)
+        else:
+            found = self._judge(outgoing, True)
+        if found and found[0].block:
+            raise Refused(BLOCKED, found[0].message)
+
+    def after(self, outgoing: Outgoing) -> None:
+        """Call when the reply has ended, so that the work competes with no first byte."""
+        if self._room.acquire(blocking=False):
+            with suppress(RuntimeError):  # The proxy has stopped.
+                judging = self._worker.submit(self._judge, outgoing, False)
+                judging.add_done_callback(lambda _: self._room.release())
+
+    def refresh(self, db: Ledger, stored: Findings) -> None:
+        if not needs_ledger((settings := self._settings).guard):
+            return
+        old, names = self._standing, list({turn.thread.session for turn in stored.turns})
+        new = read_standing(db, settings, _now_ms(), names if old and names else None)
+        self._standing = replace(new, sessions=old.sessions | new.sessions) if old else new
+        self._fresh_until = time.monotonic() + _STALE_S
+
+    def close(self) -> None:
+        self._worker.shutdown()
+
+    def _follow_settings(self) -> None:
+        """A shared proxy outlives an edit to the limits. A broken edit changes nothing."""
+        try:
+            if (stamp := settings_stamp()) != self._stamp:
+                self._stamp, self._fresh_until = stamp, 0
+                self._settings = replace(self._settings, guard=load_settings().guard)
+            if needs_ledger(self._settings.guard) and time.monotonic() > self._fresh_until:
+                self._fresh_until = time.monotonic() + _STALE_S
+                self._metering.record(Findings())  # Other processes add to the ledger too.
+        except Exception as error:
+            note_fault("reading the guard's limits", error)
+
+    def _judge(self, outgoing: Outgoing, blocking: bool) -> list[Verdict]:
+        limits = self._settings.guard
+
+        def applies(rule: str) -> bool:
+            return (rule in limits.block) == blocking
+
+        try:
+            situation = self._situation(outgoing, applies)
+            return decide(
+                "proxy", situation, (v for v in verdicts(limits, situation) if applies(v.rule))
+            )
+        except Exception as error:
+            note_fault("guarding a request", error)
+            return []
+
+    def _situation(self, outgoing: Outgoing, applies: Callable[[str], bool]) -> Situation:
+        api, route, headers = outgoing.api, outgoing.route, outgoing.headers
+        limits, terminal = self._settings.guard, route.terminal
+        if project := headers.get("x-scrimp-project"):
+            terminal = replace(terminal, project=project)
+        try:
+            asked = api.ask(route.path, headers, outgoing.body)
+            agent = agent_of(terminal, headers)
+            thread = self._metering.conversations.thread_of(api, asked, terminal, agent)
+            tail = tail_of([*outgoing.earlier, *asked.items], limits.loop_calls)
+        except BAD_DATA:  # The provider judges it.
+            return Situation()
+        secrets, tokens, now = [], 0, _now_ms()
+        if limits.secret and applies("secret"):
+            opening = tail.opening and not asked.previous
+            system = parsed(asked.system) if asked.system and opening else None
+            text = "\n".join(texts([system, tail.new])).encode(errors="replace")
+            secrets = self._metering.redactor.kinds(text)
+        if limits.size_tokens and applies("size"):
+            earlier = outgoing.earlier_tokens if asked.previous else 0
+            tokens = earlier + estimate(text_size(outgoing.body), asked.model)
+        standing = self._standing or Standing()
+        return Situation(
+            thread.session,
+            thread.project,
+            tail.prompt and not (asked.subagent or asked.purpose),
+            asked.purpose,
+            standing.spent(thread.session, thread.project, now),
+            standing.quotas(thread.agent, payer_of(route, headers, asked), now),
+            tokens,
+            secrets,
+            tail.tool,
+            tail.repeats,
+        )
+
+
+def _now_ms() -> int:
+    return round(time.time() * 1000)
