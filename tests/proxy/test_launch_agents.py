@@ -145,3 +145,34 @@ def test_each_of_opencodes_own_providers_gets_an_upstream_of_its_own(planned):
         "model": "corp/m",
         **json.loads(provider("corp", "ours/opencode-0/v1")),
     }
+
+
+@pytest.mark.parametrize(
+    ("line", "file", "text"),
+    [
+        ("command x.py", "project/.env", f"KEY=1\r\nexport OPENAI_BASE_URL='{GATEWAY}'\r\n"),
+        ("command x.py", "project/.env.local", f"\ufeffANTHROPIC_BASE_URL = {GATEWAY}"),
+        ("command x.py", ".env", f"OPENAI_API_BASE={GATEWAY}"),
+        ("command app/src/x.py", "project/app/.env", f"{GEMINI_URL}={GATEWAY}"),
+        ("command --env-file=conf/prod.env x.js", "project/conf/prod.env", "https_proxy=http://p"),
+        ("opencode", "project/.env", f"OPENAI_BASE_URL={GATEWAY}"),
+    ],
+)
+def test_a_gateway_in_a_programs_env_file_is_never_overridden(planned, line, file, text):
+    with pytest.raises(Unproxied, match=f"{Path(file).name} sets"):
+        planned(line, {file: text})
+
+
+def test_an_env_file_that_cannot_redirect_a_program_changes_nothing(planned):
+    files = {
+        "project/.env": f'#{GEMINI_URL}=http://a\nANTHROPIC_BASE_URL=""\nOPENAI_BASE_URL=http://b',
+        "project/.env.example": f"ANTHROPIC_BASE_URL={GATEWAY}",
+    }
+    line = f"command x.py {'long' * 2000}/a"
+    assert planned(line, files, OPENAI_BASE_URL=GATEWAY)[0] == {"openai": GATEWAY}
+
+
+def test_a_gateway_in_openais_older_variable_is_not_hidden_by_the_newer(planned):
+    bases, launch = planned("command x.py", OPENAI_API_BASE=GATEWAY)
+    assert (bases, launch.env["OPENAI_API_BASE"]) == ({"openai": GATEWAY}, "ours/openai")
+    assert "OPENAI_BASE_URL" not in launch.env

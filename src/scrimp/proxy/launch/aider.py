@@ -33,7 +33,7 @@ def plan(given: Launch) -> Plan:
     for where, text in texts.items():
         if found := _REDIRECT(text):
             raise Unproxied(f"{where} sets {found[1]}")
-    variables = command.plan(given, _VARIABLES)
+    variables = command.by_variables(given, _VARIABLES)
     bases = {name: base.removesuffix("/v1/messages") for name, base in variables.bases.items()}
 
     def launch(urls: dict[str, str], folder: Path) -> Launch:

@@ -42,7 +42,8 @@ def plan(given: Launch) -> Plan:
     names = {name: command.VARIABLES[name] for name in ("anthropic", "openai")}
     if not _VERSIONED(given.env.get("ANTHROPIC_BASE_URL") or "/v1"):
         del names["anthropic"]  # OpenCode adds no version to it, so it is meant for another client.
-    variables = command.plan(given, names)
+    command.check_env_files(given)
+    variables = command.by_variables(given, names)
 
     def launch(urls: dict[str, str], folder: Path) -> Launch:
         env = variables.launch(urls, folder).env
