@@ -1,8 +1,9 @@
 import json
+import sys
 
 import pytest
 
-from support.claude_logs import line, reply, transcript, user
+from support.claude_logs import MODEL, cost_state, line, reply, transcript, user
 
 
 def totals(home):
@@ -137,3 +138,29 @@ def test_sizes_and_names_are_kept_and_text_is_not(home, size):
     assert b"git diff" in stored
     assert b"hunter2" not in stored
     assert b"private words" not in stored
+
+
+def test_a_clouds_reply_has_no_request_id_and_its_later_copies_count_once(home):
+    def bedrock(second, **more):
+        return reply(1, second, requestId=None, message={"id": f"msg_bdrk_{'a' * 24}"}, **more)
+
+    transcript(home, [bedrock(1, output=2), bedrock(2), bedrock(3, fresh=7)])
+    transcript(home, [bedrock(2, session="s2")], "s2")
+    transcript(home, [bedrock(50, isSidechain=True, agentId="aside")], "s1/subagents/agent-aside")
+    assert totals(home) == (2, 107, 20)
+
+
+def test_absurd_counts_are_unpriced_and_leave_the_rest_of_the_bill_readable(home):
+    searches = {"server_tool_use": {"web_search_requests": 10**8}}
+    total = cost_state(1, 1)
+    total["modelUsage"][MODEL]["webSearchRequests"] = 10**10
+    transcript(home, [reply(0), *(reply(n, usage=searches) for n in range(1, 13)), total])
+    spend = home.spend()
+    assert (spend.requests, spend.cost) == (13, 450 * 10**6)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_file_name_that_is_not_text_stops_nothing(home):
+    transcript(home, [reply(1) | {"sessionId": None}], "caf\udce9")
+    transcript(home, [reply(2)])
+    assert totals(home) == (2, 200, 20)

@@ -8,9 +8,11 @@ from scrimp.core.turn import Source, Usage
 from scrimp.ledger import rollup
 from scrimp.ledger.database import Ledger, transaction
 from scrimp.pricing.catalogue import Catalogue
-from scrimp.pricing.rates import Card
+from scrimp.pricing.rates import PICO_PER_USD, Card
 
 DAY_MS = 86_400_000
+#: A turn that would cost more has absurd counts or rates, and a few would overflow every sum.
+MAX_COST = 10_000 * PICO_PER_USD
 USAGE_COLUMNS = ", ".join(Usage.__struct_fields__)
 
 _CARD = msgspec.json.Decoder(Card)
@@ -40,7 +42,8 @@ def stored_card(db: Ledger, model: int, day: int) -> Card | None:
 
 def cost(card: Card, usage: Usage, at: int, source: Source) -> int | None:
     # A remainder sums several requests, so its size says nothing about long-context rates.
-    return card.rates(0 if source == "remainder" else usage.prompt, at).cost(usage)
+    priced = card.rates(0 if source == "remainder" else usage.prompt, at).cost(usage)
+    return None if priced and priced > MAX_COST else priced
 
 
 def reprice(db: Ledger, catalogue: Catalogue) -> None:

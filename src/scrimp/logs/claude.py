@@ -19,7 +19,7 @@ from scrimp.logs.claude_records import (
     parse,
     parse_lines,
 )
-from scrimp.logs.reader import LogReader, milliseconds
+from scrimp.logs.reader import MAX_WAITING, LogReader, milliseconds
 from scrimp.wire.anthropic_content import NO_CALL, Calls, add_entries, preamble
 from scrimp.wire.anthropic_usage import (
     ApiUsage,
@@ -34,7 +34,6 @@ from scrimp.wire.claude_text import add_injected, add_prompt
 _OPEN_REPLIES = 2
 _OPEN_INTERLEAVED = 8
 _HELD_REPLIES = 500
-_MAX_WAITING = 2000
 _TOO_LATE = "2100"  # Words sort after this too, so none passes for the latest timestamp.
 _NO_USAGE = Usage()
 _SIDE_CALLS = "model-calls"
@@ -154,7 +153,7 @@ class Reader(LogReader):
             found.turns += billed_turns(reply.turn, reply.usage, reply.refusals)
         kept = _OPEN_INTERLEAVED if self.interleaved else _OPEN_REPLIES
         self.replies = dict(list(self.replies.items())[-kept:])
-        del self.waiting[:-_MAX_WAITING]
+        del self.waiting[:-MAX_WAITING]
 
     def _thread(self, line: Record) -> Thread:
         thread = self.thread
@@ -195,11 +194,12 @@ class Reader(LogReader):
 
     def _turn(self, line: Record, message: Message, name: str) -> Turn:
         at = milliseconds(line.timestamp or self.latest)
+        issued = message.id if message.id and issued_by_provider(message.id) else ""
         if not line.request_id:
             # A relay may give every reply the same id, but only a true copy has the same time.
-            key, anonymous = f"{name} {at}", True
-        elif message.id and issued_by_provider(message.id):
-            key, anonymous = message.id, False  # A side question's replay has a new request id.
+            key, anonymous = name if issued else f"{name} {at}", True
+        elif issued:
+            key, anonymous = issued, False  # A side question's replay has a new request id.
         else:
             key, anonymous = name, True
         if copied := _is_copy(line):

@@ -6,9 +6,9 @@ from scrimp.core.jsonish import BAD_DATA
 from scrimp.core.subjects import MAX_NAME, command_family
 from scrimp.core.turn import Entry
 from scrimp.logs.codex_records import Completed, Payload
+from scrimp.logs.reader import MAX_WAITING
 from scrimp.wire.responses_items import SCRIPT_TOOLS, Items, item_of
 
-_MAX_WAITING = 2000
 _REPLY_KINDS = ("thinking", "reply", "call")
 
 
@@ -29,7 +29,7 @@ class Context(Items, omit_defaults=True):
         return entries
 
     def trim(self) -> None:
-        del self.waiting[:-_MAX_WAITING], self.nested[:-_MAX_WAITING]
+        del self.waiting[:-MAX_WAITING], self.nested[:-MAX_WAITING]
 
     def compacted(self, record: Payload) -> None:
         self.waiting = [Entry("reset")]

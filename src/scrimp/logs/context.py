@@ -9,9 +9,8 @@ from msgspec.structs import replace
 from scrimp.core.jsonish import BAD_DATA, decode
 from scrimp.core.subjects import MAX_NAME, subject
 from scrimp.core.turn import Entry, Findings, Turn
+from scrimp.logs.reader import MAX_WAITING
 from scrimp.wire.anthropic_content import MAX_OPEN_CALLS, NO_CALL, Calls
-
-_MAX_WAITING = 2000
 
 
 class _Located(Struct, gc=False):
@@ -56,4 +55,4 @@ class Context(Struct, omit_defaults=True):
     def pause(self, found: Findings) -> None:
         if self.held:
             found.turns.append(self.held)
-        del self.waiting[:-_MAX_WAITING]
+        del self.waiting[:-MAX_WAITING]

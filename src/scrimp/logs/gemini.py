@@ -16,11 +16,10 @@ from msgspec.structs import replace
 from scrimp.core.jsonish import BAD_DATA, decode
 from scrimp.core.turn import Entry, Findings, Thread, Turn, Usage
 from scrimp.logs.gemini_records import Record, calls, parse, parts
-from scrimp.logs.reader import LogReader, milliseconds
+from scrimp.logs.reader import MAX_WAITING, LogReader, milliseconds
 from scrimp.wire.anthropic_content import Calls
 from scrimp.wire.gemini_parts import Part
 
-_MAX_WAITING = 2000
 _UUID_LENGTH = 32
 
 
@@ -66,7 +65,7 @@ class Reader(LogReader):
     def pause(self, found: Findings) -> None:
         if self.reply and self.reply.usage.total:
             found.turns.append(replace(self.reply, entries=self.waiting + self.reply.entries))
-        del self.waiting[:-_MAX_WAITING]
+        del self.waiting[:-MAX_WAITING]
 
     def _history(self, messages: list[Raw], found: Findings) -> None:
         """A bad message is reported after the others have been read."""
@@ -90,7 +89,7 @@ class Reader(LogReader):
             if message.tokens and (usage := message.tokens.counts()).total:
                 found.turns.append(self._turn(key, at, message, usage))
             return
-        self.latest_keys = [*self.latest_keys[-_MAX_WAITING:], key] if at == self.latest else [key]
+        self.latest_keys = [*self.latest_keys[-MAX_WAITING:], key] if at == self.latest else [key]
         self.latest = at
         self._close(found)
         content = parts(message.content) if message.type == "user" else []

@@ -10,6 +10,9 @@ from msgspec import Struct
 from scrimp.core.jsonish import BAD_DATA
 from scrimp.core.turn import Findings
 
+#: The most entries that a reader remembers while it waits for their request.
+MAX_WAITING = 2000
+
 _BLANK = re.compile(rb"[\0\s\xef\xbb\xbf]*").fullmatch
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _EARLIEST, _LATEST = 946_684_800_000, 4_102_444_800_000  # 2000 and 2100

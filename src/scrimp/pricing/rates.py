@@ -20,19 +20,20 @@ class Rates(Struct, frozen=True, omit_defaults=True, gc=False):
     since: int = 0  # the second of the UTC day from which they apply
 
     def cost(self, usage: Usage) -> int | None:
-        long, searches = usage.cache_write_long, usage.web_searches
-        short = usage.cache_write - long
-        try:
-            return (
-                (usage.input and usage.input * self.input)  # type: ignore[operator]
-                + (usage.output and usage.output * self.output)  # type: ignore[operator]
-                + (usage.cache_read and usage.cache_read * self.cache_read)  # type: ignore[operator]
-                + (short and short * self.cache_write)  # type: ignore[operator]
-                + (long and long * self.cache_write_long)  # type: ignore[operator]
-                + (searches and searches * self.web_search)  # type: ignore[operator]
-            )
-        except TypeError:  # Something was used that has no rate.
-            return None
+        total = 0
+        for count, rate in (
+            (usage.input, self.input),
+            (usage.output, self.output),
+            (usage.cache_read, self.cache_read),
+            (usage.cache_write - usage.cache_write_long, self.cache_write),
+            (usage.cache_write_long, self.cache_write_long),
+            (usage.web_searches, self.web_search),
+        ):
+            if count:
+                if rate is None:
+                    return None
+                total += count * rate
+        return total
 
 
 class Card(Struct, frozen=True, omit_defaults=True, gc=False):
