@@ -1,16 +1,16 @@
-import gzip
 import json
+from functools import partial
 
-import brotli
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from scrimp.core.turn import Usage
 from scrimp.wire.apis import ANTHROPIC
-from scrimp.wire.stream import ReplyReader
+from support import replies
 from support.anthropic_api import events
-from support.loopback import sse, zstd
+from support.loopback import sse
+from support.replies import ENCODINGS, names
 
 MESSAGE = {
     "id": "msg_01aaaaaaaaaaaaaaaaaaaaaa",
@@ -31,19 +31,11 @@ MESSAGE = {
     },
 }
 STREAM = b"".join(sse(events(MESSAGE)))
-ENCODINGS = {"": bytes, "gzip": gzip.compress, "br": brotli.compress, "zstd": zstd.compress}
-
-
-def read(*chunks, encoding=""):
-    reader = ReplyReader(meter := ANTHROPIC.meter({}), encoding)
-    for chunk in chunks:
-        reader.feed(chunk)
-    reader.close()
-    return meter
+read = partial(replies.read, ANTHROPIC)
 
 
 def facts(meter):
-    named = [(entry.kind, entry.name, entry.detail) for entry in meter.entries]
+    named = names(meter.entries)
     return meter.id, meter.usage, meter.tier, meter.stop_reason, meter.text, named, meter.complete
 
 

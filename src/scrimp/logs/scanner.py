@@ -1,7 +1,6 @@
 """Reads the next stretch of one log. It touches no ledger, so any process can do it."""
 
 import os
-import sys
 from collections.abc import Iterator
 from importlib import import_module
 from io import BytesIO
@@ -94,10 +93,8 @@ def _scan_store(file: LogFile, reader: StoreReader) -> Iterator[Stretch]:
 
 def open_log(path: str) -> IO[bytes]:
     if path.endswith(".zst"):
-        if sys.version_info >= (3, 14):
-            from compression import zstd
-        else:
-            from backports import zstd
+        from scrimp.core.zstd import zstd
+
         return cast(IO[bytes], zstd.open(path))
     if path.endswith(".gz"):
         import gzip

@@ -1,6 +1,5 @@
 """Undoes a Content-Encoding a piece at a time, never producing more than a limit."""
 
-import sys
 import zlib
 from collections.abc import Callable
 from typing import Any
@@ -40,10 +39,8 @@ def _stepper(encoding: str) -> Callable[[bytes, int], bytes]:
         process = brotli.Decompressor().process
         return lambda data, most: process(data, output_buffer_limit=most)
     if encoding == "zstd":
-        if sys.version_info >= (3, 14):
-            from compression import zstd
-        else:
-            from backports import zstd
+        from scrimp.core.zstd import zstd
+
         return _Frames(zstd.ZstdDecompressor).step
     if encoding in ("gzip", "x-gzip", "deflate"):
         return _Frames(lambda: zlib.decompressobj(32 + zlib.MAX_WBITS)).step
