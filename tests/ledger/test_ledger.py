@@ -55,6 +55,21 @@ def test_a_subagent_that_names_itself_as_the_session_on_the_wire_is_paired(home)
     assert home.spend().requests == 1
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_side_call_joins_the_conversation_that_it_prepared_for(home, order):
+    def routing(second, **more):
+        return live(NOON + second * 1000, tokens=second, session=f"~{second}", **more)
+
+    side = [routing(second, purpose="background") for second in (1, 200, 210, 900)]
+    side.append(routing(202, purpose="background", project="/srv/other"))
+    seen = [live(NOON + n * 1000, tokens=n, session=f"~{n}", anonymous=True) for n in (205, 215)]
+    logged = [turn(NOON + n * 1000 + 500, n, session=f"s{n}") for n in (205, 215)]
+    for batch in [side + seen, logged][::order]:
+        store(*batch)
+    query = "SELECT name, sum(input) FROM rollup JOIN sessions ON id = session GROUP BY 1"
+    assert dict(home.sql(query)) == {"s205": 405, "s215": 425, "~1": 1, "~202": 202, "~900": 900}
+
+
 def test_an_estimate_loses_to_a_report(home):
     logged = turn(tokens=100)
     store(replace(live(tokens=999), key=logged.key, evidence="estimated"), logged)

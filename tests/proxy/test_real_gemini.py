@@ -55,7 +55,7 @@ def test_a_whole_conversation_counts_once_though_its_log_shares_no_id(home, api)
     assert routed >= 2
     assert home.sql(
         "SELECT DISTINCT name, subagent != '' FROM turns JOIN threads ON threads.id = thread"
-        " JOIN sessions ON sessions.id = turns.session WHERE purpose = '' ORDER BY 2"
+        " JOIN sessions ON sessions.id = turns.session ORDER BY 2"
     ) == [(session, 0), (session, 1)]
 
 

@@ -10,6 +10,8 @@ from scrimp.ledger.database import Ledger
 #: The proxy notes a request's start. A log notes it later, sometimes after its tools have run.
 LOGGED_EARLY_MS = 5_000
 LOGGED_LATE_MS = 3_600_000
+#: How long before a request a call that prepares for it, such as routing, may begin.
+SIDE_CALL_MS = 120_000
 
 _UNPAIRED = """
     SELECT o.id, key, thread, session, at, agent, name, anonymous, copied, output,
@@ -52,6 +54,18 @@ _ELECT = """
     )
 """
 
+# A side call is in no log, so it goes with the next request of its agent and project.
+_ADOPT = f"""
+    UPDATE observations INDEXED BY observations_live SET thread = ?3, session = ?4
+    WHERE source = 'proxy' AND at BETWEEN ?1 - {SIDE_CALL_MS} AND ?1 AND purpose != ''
+        AND EXISTS (
+            SELECT 1 FROM sessions AS own, sessions AS next
+            WHERE own.id = observations.session AND next.id = ?2
+                AND own.name LIKE '{UNNAMED}%' AND own.agent = next.agent
+                AND own.project IN ('', next.project)
+        )
+"""
+
 _ROUGH = "source = 'import' AND evidence = 'estimated' AND counted"
 # A log holds its conversation from the start. The proxy holds it from when it first saw it.
 _SUPERSEDE = f"""
@@ -82,6 +96,7 @@ def pair(db: Ledger, turns: list[Turn]) -> list[int]:
     """
     paired: dict[int, int] = {}
     rows = set()
+    named = []
     for source in ("proxy", "log"):
         times = [turn.at for turn in turns if turn.source == source]
         for live, logged in _candidates(db, source, min(times), max(times)) if times else ():
@@ -92,6 +107,9 @@ def pair(db: Ledger, turns: list[Turn]) -> list[int]:
                     "UPDATE observations SET key = ?, thread = ?, session = ? WHERE id = ?",
                     (logged.key, logged.thread, logged.session, live.id),
                 )
+                if live.name.startswith(UNNAMED):
+                    named.append((live.at, live.session, logged.thread, logged.session))
+    db.executemany(_ADOPT, sorted(named))
     return list(paired)
 
 
