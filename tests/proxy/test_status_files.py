@@ -51,6 +51,15 @@ def test_a_running_proxy_keeps_the_files_equal_to_the_ledger(home):
     assert {stat.S_IMODE(path.stat().st_mode) for path in folder.iterdir()} == {0o600}
 
 
+def test_importing_our_own_history_adds_nothing(home):
+    now = int(time.time() * 1000)
+    agents = {"claude": "one", "codex": "two", "gemini": "~3", "": "~4"}
+    record([turn(now, agent=a, session=s, source="proxy") for a, s in [*agents.items()] * 2])
+    before = home.report()["totals"]
+    home.scrimp("import", data_folder() / "status")
+    assert (home.report()["totals"], before["requests"]) == (before, 8)
+
+
 def test_every_named_folder_is_written_even_if_one_cannot_be(home):
     home.write("file", "in the way")
     env = {"SCRIMP_STATUS_DIRS": "~/file/status, ~/a,b"}
