@@ -1,7 +1,7 @@
 """Skeletons' speed, size and completeness: python bench/skeleton.py [FOLDER...]
 
 With no folder, it reads the standard library. Definitions are found independently: by `ast` for
-Python, by their keywords for Swift and Scala, and by Universal Ctags for the other languages.
+Python, by their keywords for Kotlin, Swift and Scala, and otherwise by Universal Ctags.
 """
 
 import ast
@@ -9,9 +9,13 @@ import re
 import subprocess
 import sys
 import sysconfig
-import time
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
+from time import process_time
+from timeit import Timer
+
+from tree_sitter import Parser
 
 from scrimp.shrink.languages import compiled, language_of
 from scrimp.shrink.skeleton import numbered, skeleton
@@ -24,8 +28,8 @@ KINDS = {
     *("type", "alias", "talias", "typealias", "object", "module", "namespace", "implementation"),
 }
 KEYWORD = re.compile(
-    r"\s*(?:[@\w\[\]()]+ +)*?(?:func |def |init[?(<]|(?:class|struct|enum|protocol|extension|trait"
-    r"|object|typealias|type) +[A-Z])"
+    r"\s*(?:[@\w\[\]()]+ +)*?(?:func? |def |init[?(<]|(?:class|struct|enum|protocol|extension|trait"
+    r"|interface|object|typealias|type) +[A-Z])"
 ).match
 
 
@@ -35,12 +39,14 @@ def definitions(language, texts):
         kinds = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
         trees = ((path, ast.walk(ast.parse(text))) for path, text in texts.items())
         return {(path, n.lineno) for path, nodes in trees for n in nodes if isinstance(n, kinds)}
-    if language in ("swift", "scala"):
+    if language in ("kotlin", "swift", "scala"):
         lines = ((path, enumerate(text.split("\n"), 1)) for path, text in texts.items())
         return {(path, number) for path, rows in lines for number, row in rows if KEYWORD(row)}
     argv = ["ctags", "-x", "--_xformat=%K\t%n\t%N\t%F", "--map-TypeScript=+.tsx", "-L", "-"]
     argv += ["--kinds-C=+p", "--kinds-C++=+p", "--extras=-{anonymous}", "--sort=no"]
-    listed = subprocess.check_output(argv, input="\n".join(texts), errors="replace")
+    listed = subprocess.check_output(
+        argv, input="\n".join(texts), errors="replace", stderr=subprocess.DEVNULL
+    )
     tags = (line.split("\t") for line in listed.split("\n"))
     kinds = KINDS - {"class"} if language == "javascript" else KINDS  # It calls any object a class.
     return {(t[-1], int(t[1])) for t in tags if t[0] in kinds and t[2] != "<lambda>"}
@@ -56,12 +62,18 @@ def sources(folders):
     return found
 
 
+def seconds(work, texts):
+    """Of processor time, taking the better of two runs on each file."""
+    timers = (Timer(partial(work, text), "gc.enable()", process_time) for text in texts.values())
+    return sum(min(timer.repeat(2, 1)) for timer in timers)
+
+
 def measure(language, texts):
-    compiled(language)
-    started = time.process_time()
-    short = sum(len(skeleton(text, language)) for text in texts.values())
+    parser = Parser(compiled(language)[0])
     size = sum(map(len, texts.values()))
-    speed = size / 1e6 / (time.process_time() - started)
+    short = sum(len(skeleton(text, language)) for text in texts.values())
+    speed = size / 1e6 / seconds(lambda text: skeleton(text, language), texts)
+    parsing = size / 1e6 / seconds(lambda text: parser.parse(text.encode()), texts)
     kept = {
         (path, int(number))
         for path, text in texts.items()
@@ -71,6 +83,7 @@ def measure(language, texts):
     print(
         f"{language:<11}{len(texts):>5} files{size / 1e6:5.1f} MB  cut {1 - short / size:4.0%}"
         f"{speed:6.1f} MB/s {'met' if speed >= TARGET else 'MISSED':<7}"
+        f"(parsing alone {parsing:4.1f})  "
         f"{len(expected & kept):,} of {len(expected):,} definitions kept"
     )
     for path, number in sorted(expected - kept)[:8]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import product
 
 from scrimp.shrink.fences import Block, split_fences
 from scrimp.shrink.languages import language_of, languages
@@ -18,7 +19,8 @@ _NOTE = (
 _EDIT = re.compile(r"^[ \t]*(?:<{5,9} SEARCH|@@ |\*\*\* Update File:)", re.M).search
 _EVERY_FILE = re.compile(
     r"\b(?:all|each|every|both|other)(?: of)?(?: the| these| those| my| our)?(?: \w+)?"
-    r" (?:file|module)s?\b|\b(?:everywhere|codebase|(?:whole|entire) (?:project|repo))",
+    r" (?:file|module)s?\b|\b(?:(?:which|any|all|each) of (?:these|them)|everywhere|"
+    r"(?:whole|entire) (?:project|repo|code))",
     re.I,
 ).search
 
@@ -42,13 +44,12 @@ def shrink_chat(
     if not 0 < len(blocks) <= MAX_FILES:
         return text
     files = [File(block.path, text[block.start : block.stop]) for block in blocks]
-    request = f"{prose}\n{split_fences(context[-1])[0] if context else ''}"
-    if _EVERY_FILE(request):
+    requests = [prose, *(split_fences(message)[0] for message in context[-1:])]
+    if any(map(_EVERY_FILE, requests)):
         return text
     whole = _named([*context, text])
-    whole |= {
-        files[place].path for rank in (lexical, ranker) if rank for place in rank(request, files)
-    }
+    for rank, request in product(filter(None, (lexical, ranker)), requests):
+        whole |= {files[place].path for place in rank(request, files)}
     if not whole:
         return text
     pieces, done = [], 0
@@ -89,6 +90,8 @@ def _marked(file: File, tag: str, docstrings: bool, class_attrs: bool) -> str:
     if not (language := language_of(file.path) or language_of(tag)):
         return file.text
     note = _NOTE.format(comment=languages()[language].comment, path=file.path)
+    if file.text.startswith(note):
+        return file.text
     ending = "\r\n" if file.text.endswith("\r\n") else "\n"
     short = note + ending + skeleton(file.text, language, docstrings, class_attrs)
     return short if len(short.encode(errors="replace")) < len(file.text) else file.text

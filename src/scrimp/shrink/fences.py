@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from scrimp.shrink.languages import language_of
+
 _FENCE = re.compile(r"^([ \t]*)(`{3,}+|~{3,}+)([^`\n]*+)$", re.M)
 _PATH = r"(?:[A-Za-z]:)?[\w./\\@~+\[\]()$-]{1,300}"
 _FILE = rf"{_PATH}\.[A-Za-z][\w+]{{0,9}}"
@@ -59,4 +61,7 @@ def _label(line: str, bare: bool) -> str:
     if len(line) > _MAX_LABEL:
         return ""
     found = _NAMED(line.strip()) or (_BARE(line.strip()) if bare else None)
-    return found[1] if found else ""
+    if not found:
+        return ""
+    is_dotted = "module" in found.string[: found.start(1)].lower() and not language_of(found[1])
+    return found[1].replace(".", "/") if is_dotted else found[1]

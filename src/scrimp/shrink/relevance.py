@@ -23,7 +23,7 @@ _WHOLE_NAME_WEIGHT = 4
 _PATH_WEIGHT = 1.0
 _K1, _B = 1.2, 0.5
 
-_CLOSE_ENOUGH = 0.3
+_CLOSE_ENOUGH = 0.4
 _SHARE_OF_CLOSEST = 0.85
 _MOST_PASSAGES = 64  # in a request
 _PASSAGE_NAMES = 60
@@ -42,9 +42,10 @@ while who why will with work would write wrong you your"""
 
 
 def lexical(request: str, files: Sequence[File]) -> set[int]:
-    asked = _terms(request).keys() - _terms(_COMMON).keys()
+    if not (asked := _terms(request).keys() - _terms(_COMMON).keys()):
+        return set()
     counts = [_terms(file.text) for file in files]
-    paths = [_terms(base_name(file.path).rpartition(".")[0]) for file in files]
+    paths = [_terms(base_name(file.path).partition(".")[0]) for file in files]
     sizes = [count.total() for count in counts]
     usual = sum(sizes) / len(files) or 1
     scores = [0.0] * len(files)
@@ -59,7 +60,8 @@ def lexical(request: str, files: Sequence[File]) -> set[int]:
             uses = counts[place][term]
             saturation = uses / (uses + _K1 * (1 - _B + _B * sizes[place] / usual))
             scores[place] += weight * saturation + _PATH_WEIGHT * (term in paths[place])
-    return _leaders(scores, _ENOUGH, _SHARE_OF_BEST)
+    # A long request shares more words with any file by chance.
+    return _leaders(scores, max(_ENOUGH, math.sqrt(len(asked)) / 2), _SHARE_OF_BEST)
 
 
 def by_meaning(similarity: Callable[[str, str], float]) -> Ranker:
@@ -83,7 +85,7 @@ def _passages(file: File, most: int) -> list[str]:
     names = dict.fromkeys(_NAMES(file.text))
     words = [" ".join(_PARTS(name)) for name in names]
     step = max(_PASSAGE_NAMES, math.ceil(len(words) / most))
-    title = " ".join(_PARTS(base_name(file.path).rpartition(".")[0]))
+    title = " ".join(_PARTS(base_name(file.path).partition(".")[0]))
     starts = range(0, len(words) or 1, step)
     return [" ".join([title, *words[start : start + _PASSAGE_NAMES]]) for start in starts]
 
@@ -102,6 +104,7 @@ def _rarity(holders: int, files: int) -> float:
     return math.log(1 + (files - holders + 0.5) / (holders + 0.5))
 
 
+@lru_cache(maxsize=64)
 def _terms(text: str) -> Counter[str]:
     terms = Counter[str]()
     for name, count in Counter(_NAMES(text)).items():
