@@ -118,6 +118,16 @@ def test_what_was_sent_is_sent_the_same_after_a_restart_a_fork_and_a_switch(api,
     assert [b["content"] for b in results(api.read[-1])].count(CLEARED) == cleared
 
 
+def test_the_clients_reminders_are_never_pointed_to(api):
+    reminder = f"\n<system-reminder>\n{'Take care with this file. ' * 20}\n</system-reminder>\n"
+    with proxying(api, profile="lean") as proxy:
+        client = started(proxy)
+        for path in ("/a.py", "/copy-of-a.py"):
+            client.use(proxy, "Read", source("shop") + reminder, file_path=path)
+    assert sent(api)[1].endswith(reminder)
+    assert "left out" in sent(api)[1]
+
+
 def test_results_that_were_sent_whole_are_never_cut_later(api):
     with proxying(api) as proxy:
         client = started(proxy)
