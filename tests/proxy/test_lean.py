@@ -10,12 +10,7 @@ from scrimp.ledger.cuts import cuts_path
 from scrimp.system.faults import faults_path
 from support.in_process import proxying
 from support.strict_api import CLEARED, Client, StrictApi, lifetimes, results
-
-TESTS = (
-    "".join(f"=== RUN   TestCase{n}\n--- PASS: TestCase{n} (0.00s)\n" for n in range(80))
-    + "=== RUN   TestSum\n    sum_test.go:9: got 3, want 4\n--- FAIL: TestSum (0.00s)\n"
-    + "FAIL\nFAIL\texample.test/sum\t0.01s\n"
-)
+from support.tool_texts import TESTS
 
 
 def source(name, lines=200, first=1):

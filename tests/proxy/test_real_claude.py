@@ -2,13 +2,13 @@
 
 import json
 import shutil
-import sys
 
 import pytest
 
 from support.anthropic_api import AnthropicApi, call
 from support.home import billed, need_client
 from support.strict_api import as_read, lifetimes, results
+from support.tool_texts import failing_suite, is_shortened
 
 ENV = {"ANTHROPIC_API_KEY": "sk-ant-made-up", "CLAUDE_CODE_MAX_RETRIES": "0", "SCRIMP_PORT": "0"}
 FLAGS = ("--permission-mode", "acceptEdits", "--allowedTools", "Bash", "--output-format", "json")
@@ -128,17 +128,11 @@ def test_safe_changes_only_markers_with_deferred_tools_and_across_a_restart(home
 
 
 def test_lean_shortens_shell_output_and_repeats_the_cut_on_resume(home, api):
-    home.write(
-        "project/test_many.py",
-        "".join(f"def test_{n}(): pass\n" for n in range(150)) + "def test_bad(): assert 1 == 2\n",
-    )
     env = {"ANTHROPIC_BASE_URL": api.url}
-    script = call("Bash", command=f"{sys.executable} -m pytest -v -p no:cacheprovider | cat")
+    script = call("Bash", command=f"{failing_suite(home)} | cat")
     session, _ = claude(home, "-p", script, SCRIMP_PROFILE="lean", **env)
     (first,) = results(api.received[-1].json)
     claude(home, "--resume", session, "-p", "more", SCRIMP_PROFILE="observe", **env)
 
-    assert "assert 1 == 2" in first["content"]
-    assert "test_77" not in first["content"]
-    assert "scrimp receipts" in first["content"]
+    assert is_shortened(first["content"])
     assert results(api.received[-1].json)[0]["content"] == first["content"]

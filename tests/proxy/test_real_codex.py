@@ -13,6 +13,7 @@ from support.home import billed, need_client
 from support.loopback import zstd
 from support.openai_api import OpenAiApi
 from support.proxy import entry_names
+from support.tool_texts import failing_suite, is_shortened
 
 ENV = CODEX_ENV | {"SCRIMP_PORT": "0"}
 MCP = (
@@ -147,3 +148,24 @@ def test_the_provider_gets_the_same_request_as_with_no_base_url(home, websocket)
             codex(home, "--ephemeral", "hi", flags=[*flags, "--upstream", f"openai={api.url}"])
             requests.append(steady(api.received[-1]))
     assert requests[0] == requests[1]
+
+
+@pytest.mark.parametrize(("model", "websocket"), [("", True), ("", False), ("gpt-5.5", True)])
+def test_lean_shortens_shell_output_and_repeats_the_cut_in_a_full_history(home, model, websocket):
+    """TokenTamer skips typed content, which is all that Codex sends."""
+
+    def outputs():
+        return [item["output"] for item in api.received[-1].json["input"] if "output" in item]
+
+    command = {"cmd": failing_suite(home), "yield_time_ms": 30_000}
+    script = call("exec", input=f"text(await tools.exec_command({json.dumps(command)}))")
+    with OpenAiApi(websocket) as api:
+        configure_codex(home, api.url, True, f'model = "{model}"' if model else "")
+        script = call("exec_command", **command) if model else script
+        session = codex(home, script, flags=["--profile", "lean"])
+        first, chained = outputs(), "previous_response_id" in api.received[-1].json
+        api.websocket = False
+        codex(home, "resume", session, "More.", flags=["--passthrough"])
+    assert chained == websocket
+    assert is_shortened(json.dumps(first))
+    assert outputs() == first

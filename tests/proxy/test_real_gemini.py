@@ -6,9 +6,11 @@ import pytest
 
 from support.anthropic_api import call
 from support.clients import GEMINI_ENV, configure_gemini
+from support.dialects import gemini_results
 from support.gemini_api import GeminiApi
 from support.home import billed, need_client
 from support.proxy import entry_names
+from support.tool_texts import failing_suite, is_shortened
 
 ENV = GEMINI_ENV | {"SCRIMP_PORT": "0"}
 FLAGS = ("--yolo", "-o", "json")
@@ -76,3 +78,16 @@ def test_the_provider_gets_the_same_request_as_with_no_base_url(home, api):
     seen = [(r.path, dict(r.headers) | {"Accept-Encoding": ""}, r.json) for r in api.received]
     assert len(seen) == 4
     assert seen[:2] == seen[2:]
+
+
+def test_lean_shortens_shell_output_and_repeats_the_cut_on_resume(home, api):
+    configure_gemini(home)
+    script = call("run_shell_command", command=failing_suite(home))
+    model, env = ("-m", "gemini-2.5-pro"), {"GOOGLE_GEMINI_BASE_URL": api.url}
+    gemini(home, *model, "-p", script, flags=["--profile", "lean"], **env)
+    (first,) = gemini_results(api.received[-1].json)
+    gemini(home, *model, "-r", "latest", "-p", "More.", flags=["--passthrough"], **env)
+    assert is_shortened(first)
+    assert first.endswith("</untrusted_context>")
+    assert "Exit Code: 1" in first
+    assert gemini_results(api.received[-1].json) == [first]

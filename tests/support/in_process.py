@@ -20,7 +20,7 @@ class Clock:
 
 @contextmanager
 def proxying(api, **settings):
-    upstreams = {"anthropic": api.url}
+    upstreams = dict.fromkeys(("anthropic", "openai", "chatgpt", "gemini"), api.url)
     with scrimp.start_proxy(upstreams=upstreams, settings=Settings(**settings)) as proxy:
         sender = Sender()
         sender.port = int(proxy.url.rpartition(":")[2])

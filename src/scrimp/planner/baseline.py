@@ -18,7 +18,7 @@ def saving_of(
     shared_at: float,
 ) -> Saving:
     """Shorter text is credited only with what it adds to our markers and lifetime."""
-    lever: Lever = "lifetime" if marks_its_end(request) else "markers"
+    lever: Lever = "lifetime" if marks_its_end(request) or request.self_cached else "markers"
     terms, idle_s = request.terms, request.at - memory.asked_at
     if memory.at > memory.asked_at and idle_s > terms.lifetime_s(memory.long):
         lever = "keep_warm"
@@ -45,6 +45,8 @@ def baseline(
     reasons of its own, it is taken to have missed without us too.
     """
     whole, terms = usage.prompt + removed, request.terms
+    if request.self_cached:
+        return _self_cached(request, memory, usage, whole, rebuilt)
     if not request.markers:
         return replace(usage, input=whole, cache_write=0, cache_read=0, cache_write_long=0)
     marker = request.markers[-1]
@@ -77,4 +79,29 @@ def baseline(
         cache_write=write,
         cache_read=read,
         cache_write_long=write * marker.long,
+    )
+
+
+def _self_cached(
+    request: Request, memory: Memory, usage: Usage, whole: int, rebuilt: bool
+) -> Usage:
+    """What was cut is cached like the text around it. A cache key is credited with nothing."""
+    long = bool(request.markers) and request.markers[-1].long
+    expired = request.at - memory.asked_at > request.terms.lifetime_s(long)
+    read = usage.cache_read
+    if continues(memory, whole):
+        if expired and memory.long and not long:
+            read = 0
+        elif rebuilt and not expired:
+            read = memory.whole
+        else:
+            read += round((memory.whole - memory.prompt) * min(1, read / max(1, memory.prompt)))
+    read = max(0, min(read, whole))
+    write = max(0, whole - read - usage.input) if usage.cache_write else 0
+    return replace(
+        usage,
+        input=whole - read - write,
+        cache_write=write,
+        cache_read=read,
+        cache_write_long=write * long,
     )

@@ -19,7 +19,7 @@ MIN_BATCH_TOKENS = 6000
 #: The share of cleared text that is paid for again, as its outline or as a repeated call.
 _COMES_BACK = 0.12
 #: How many more requests a thread is expected to make, unless it is already five times as long.
-_HORIZON = {"interactive": 32, "unknown": 20, "headless": 15, "subagent": 10, "side": 0}
+HORIZON = {"interactive": 32, "unknown": 20, "headless": 15, "subagent": 10, "side": 0}
 
 
 class Tiny(Struct, frozen=True):
@@ -73,7 +73,8 @@ def is_repeat(transcript: Transcript, result: Result) -> bool:
     """Whether it is the same as an earlier result, which had been cut or cleared."""
     if (index := result.earlier) is None:
         return False
-    other = transcript.results[index]
+    if (other := transcript.results[index]).superseded:
+        return False
     cleared = index < first_kept(transcript.results) and is_clearable(other)
     return other.digest == result.digest and (cleared or other.size < other.whole_size)
 
@@ -141,7 +142,7 @@ def next_boundary(
     else:
         rewrite = (settling - freed) * terms.write_rate(long or tail_long)
         rewrite += tail * terms.write_rate(tail_long)
-        horizon = max(_HORIZON[request.kind], memory.requests / 5)
+        horizon = max(HORIZON[request.kind], memory.requests / 5)
         repaid = freed * terms.read * horizon > rewrite - (settling + tail) * terms.read
         # Only a fresh result can carry the outline, so it is worth waiting for one.
         worth = repaid and freed >= MIN_BATCH_TOKENS and bool(transcript.fresh())

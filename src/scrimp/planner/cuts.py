@@ -89,7 +89,7 @@ def _shortened(transcript: Transcript, cut: Cut, copy_name: CopyName) -> str:
         text, transforms = _filtered(call, text, f"{whole} all of it")
     if not transforms and not result.error:
         transcript.index(transcript.results.index(result))
-        gone = set(filter(is_clearable, transcript.results[: _last_boundary(transcript) + 1]))
+        gone = _out_of_view(transcript)
         marks: list[str] = []
 
         def pointer(source: Result | Call, which: str) -> str:
@@ -97,12 +97,23 @@ def _shortened(transcript: Transcript, cut: Cut, copy_name: CopyName) -> str:
             marks.append(f"{MARK} {which} left out, same as in {_describe(source, call)}{how}]")
             return marks[-1]
 
-        text = transcript.seen.point(text, lambda source: source not in gone, pointer)
+        output, tag, reminder = text.partition("<system-reminder>")  # The client's words stay.
+        output = transcript.seen.point(output, lambda source: source not in gone, pointer)
+        text = output + tag + reminder
         transforms = ["repeats"]
     if len(text) > len(result.text) - _MIN_SAVED_BYTES:
         return result.text
     cut.transforms, cut.copy = transforms, copy
     return text
+
+
+def _out_of_view(transcript: Transcript) -> set[Result]:
+    """The results that the model may not be able to read."""
+    results, latest = transcript.results, _last_boundary(transcript)
+    old = list(filter(is_clearable, results[: latest + 1]))
+    if old and latest < len(results) - 1 and (boundary := results[latest].boundary):
+        del old[-boundary.keep :]  # Even if the provider counts every one, these stay.
+    return {*old, *(result for result in results if result.superseded)}
 
 
 def _padded(text: str, size: int, tiny: Tiny) -> str:

@@ -21,13 +21,16 @@ def continues(memory: Memory, prompt: int) -> bool:
     return memory.requests > 0 and prompt >= 0.9 * memory.whole
 
 
-def tally(memory: Memory, at: float, prompt: int, terms: Terms) -> None:
-    """Count one request, with `prompt` as the client sent it."""
+def tally(memory: Memory, at: float, prompt: int, terms: Terms, lingered: bool = False) -> None:
+    """Count one request, with `prompt` as the client sent it.
+
+    `lingered` says that a short-lived entry was found, however long the pause.
+    """
     pause = at - memory.asked_at
     kept = min(memory.whole, prompt) if continues(memory, prompt) else 0
 
     def cost(long: bool) -> float:
-        read = kept if pause <= terms.lifetime_s(long) else 0
+        read = kept if lingered or pause <= terms.lifetime_s(long) else 0
         return read * terms.read + (prompt - read) * terms.write_rate(long)
 
     memory.gain += cost(False) - cost(True)
@@ -35,6 +38,7 @@ def tally(memory: Memory, at: float, prompt: int, terms: Terms) -> None:
     if kept and pause > 0.9 * terms.short_s:
         memory.idles.append((pause, kept))
     memory.requests += 1
+    memory.clock = terms.clock
     memory.at = memory.asked_at = at
     memory.whole = prompt
 
@@ -55,4 +59,9 @@ def wants_long(memory: Memory, earlier: Sequence[Memory], at: float, terms: Term
     latest = earlier[-_CHANGE_OF_HABIT:]
     if len(latest) == _CHANGE_OF_HABIT and not any(thread.pauses for thread in latest):
         return False
-    return sum(thread.gain * _FADING**age for age, thread in enumerate(reversed(earlier))) > 0
+    return has_paid(earlier)
+
+
+def has_paid(threads: Sequence[Memory]) -> bool:
+    """Whether the long lifetime would have cost these less, the latest counting most."""
+    return sum(thread.gain * _FADING**age for age, thread in enumerate(reversed(threads))) > 0

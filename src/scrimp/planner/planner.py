@@ -12,9 +12,10 @@ from scrimp.core.turn import Cleared, Saving, Usage
 from scrimp.planner.baseline import saving_of
 from scrimp.planner.clearing import Tiny, holding, is_repeat, next_boundary, settle_keep
 from scrimp.planner.cuts import CopyName, Cut, cut_fresh
-from scrimp.planner.lifetime import REMEMBERED, continues, is_cold, tally, wants_long
+from scrimp.planner.lifetime import REMEMBERED, continues, has_paid, is_cold, tally, wants_long
 from scrimp.planner.markers import MAX_MARKERS, Prefixes, fit, marks_its_end, out_of_reach
 from scrimp.planner.records import PREAMBLE, Memory, Plan, Request
+from scrimp.planner.superseded import supersede
 from scrimp.planner.transcript import Transcript
 from scrimp.planner.warming import (
     DAY_S,
@@ -71,7 +72,8 @@ class Planner:
             )
         if boundary:
             transcript.results[-1].boundary = boundary
-        cuts = cut_fresh(transcript, copy_name, upstream.tiny if request.may_clear else None)
+        cuts = supersede(request, transcript, memory, upstream.tiny) if request.edits else []
+        cuts += cut_fresh(transcript, copy_name, upstream.tiny if request.may_clear else None)
         if boundary:
             settle_keep(transcript, upstream.tiny)
         return cuts, boundary is not None
@@ -90,6 +92,7 @@ class Planner:
         zoned = bool(transcript and transcript.results and request.shortens and request.may_clear)
         anchors = [clearing.place, *[clearing.before] * moved] if clearing and zoned else []
         plan = self._markers(request, [a for a in anchors if a != PREAMBLE], zoned, moved)
+        plan.cache_key = _wants_key(request)
         return replace(plan, clearing=clearing, moved=moved, **_text_changes(transcript))
 
     @staticmethod
@@ -118,7 +121,7 @@ class Planner:
         slipped = not plan.moved and plan.clearing is not None and cleared.calls != memory.cleared
         if upstream and plan.clearing and request.kind != "side":
             upstream.tiny = upstream.tiny.learn(plan.clearing, cleared.calls)
-            missed = usage.cache_read < 0.5 * memory.prompt and not plan.moved
+            missed = usage.cache_read < 0.5 * memory.prompt and not (plan.moved or plan.edited)
             warm = memory.last > PREAMBLE and request.at - memory.at < terms.short_s
             ignored = plan.moved and plan.clearing.expects_some and not cleared.calls
             upstream.strikes = 0.95 * upstream.strikes + (ignored or (warm and (slipped or missed)))
@@ -127,14 +130,20 @@ class Planner:
         saving = None
         if memory.touched:
             shared_at = self._preambles.get(request.preamble, 0)
-            rebuilt = plan.moved or slipped
+            rebuilt = plan.moved or plan.edited or slipped
             saving = saving_of(request, plan, memory, usage, removed, rebuilt, shared_at)
             saving.cleared = cleared.tokens and cleared.tokens - memory.repeated
 
         # A write on top of a short-lived entry is short-lived, whatever it was asked to be.
         on_short = memory.requests and not memory.long and usage.cache_read > 0.9 * memory.prompt
         memory.long = plan.long and not (on_short and "lifetime" in plan.features())
-        tally(memory, request.at, usage.prompt + removed, terms)
+        tally(
+            memory,
+            request.at,
+            usage.prompt + removed,
+            terms,
+            bool(on_short and request.self_cached),
+        )
         memory.prompt, memory.last, memory.cleared = usage.prompt, request.last, cleared.calls
         if request.prefixes:
             self._prefixes.note(request)
@@ -148,7 +157,7 @@ class Planner:
         if not request.warms:
             return Warming()
         memory = self.memory(request)
-        return warming(request, plan, memory, self._earlier(memory))
+        return warming(request, plan, memory, self._earlier(memory, request))
 
     def take_refresh(self, at: float) -> bool:
         """Whether the day's cap allows one more, which is then counted."""
@@ -192,7 +201,9 @@ class Planner:
         memory = self.memory(request)
         if not is_cold(memory, request.at, request.terms):
             return memory.long
-        earlier = self._earlier(memory)
+        earlier = self._earlier(memory, request)
+        if request.self_cached:
+            return has_paid([*earlier[-REMEMBERED:], memory])
         if (
             request.warms
             and len(earlier) > 1
@@ -201,10 +212,16 @@ class Planner:
             return False
         return wants_long(memory, earlier[-REMEMBERED:], request.at, request.terms)
 
-    def _earlier(self, memory: Memory) -> list[Memory]:
-        threads = list(self._threads.values())
+    def _earlier(self, memory: Memory, request: Request) -> list[Memory]:
+        threads = [t for t in list(self._threads.values()) if t.clock == request.terms.clock]
         earlier = [other for other in threads if other.kind == memory.kind and other is not memory]
         return earlier[-LEARNED_FROM:]
+
+
+def _wants_key(request: Request) -> bool:
+    allowed = request.choices.profile != "observe" and request.choices.cache_markers
+    possible = request.takes_key and "cache_key" not in request.refused
+    return allowed and possible and not request.subscription
 
 
 def _text_changes(transcript: Transcript | None) -> dict[str, Any]:

@@ -57,6 +57,9 @@ class Request(Struct, gc=False):
     refused: frozenset[Feature] = frozenset()  # by this upstream
     preamble: int = 0  # a hash
     clears: bool = False  # the API can clear results, and the client has not asked it to
+    self_cached: bool = False  # the provider caches it unasked
+    takes_key: bool = False  # the API has a cache key, and the client has set none
+    edits: bool = False  # it holds its whole history, and none of that may be bound
     #: A hash of everything up to the end of each place. Only needed if the end is not marked.
     prefixes: Sequence[int] = ()
     #: How many of the provider's look-back positions follow the message at this index.
@@ -100,6 +103,8 @@ class Plan(Struct, gc=False):
     long: bool = False  # the lifetime of what is meant to last, whoever chose it
     clearing: Clearing | None = None
     moved: bool = False  # this request is the first with its boundary
+    cache_key: bool = False
+    edited: bool = False  # this request is the first with some old results changed
     removed: int = 0  # bytes, by cuts
     repeats: int = 0  # fresh results that the model asked for because of a cut or a clearing
     cuts: list[tuple[str, int, int]] = []  # as in `Saving`
@@ -109,6 +114,7 @@ class Plan(Struct, gc=False):
         used: dict[Feature, object] = {
             "markers": self.added,
             "lifetime": long,
+            "cache_key": self.cache_key,
             "clearing": self.clearing,
         }
         return {feature for feature, how in used.items() if how}
@@ -127,6 +133,7 @@ class Memory(Struct, gc=False):
     cleared: int = 0  # calls
     long: bool = False
     touched: bool = False  # we have changed one of its requests
+    clock: tuple[int, int] = Terms().clock
     pauses: int = 0  # that only the long lifetime would have outlasted
     gain: float = 0  # what the long lifetime would have saved over the short
     repeated: int = 0  # tokens that are in it only because a call was repeated

@@ -23,9 +23,15 @@ class Terms(Struct, frozen=True):
     output: float = 5
     short_s: int = 300
     long_s: int = 3600
+    lingers_s: int = 0  # how long the provider may keep an entry without being asked
     min_tokens: int = 1024
     binds_thinking: bool = True  # an unknown model might
     tokens_per_byte: float = 0.3
+
+    @property
+    def clock(self) -> tuple[int, int]:
+        """What pauses cost under one of these says nothing of another."""
+        return self.long_s, self.lingers_s
 
     def lifetime_s(self, long: bool) -> int:
         return self.long_s if long else self.short_s + GRACE_S

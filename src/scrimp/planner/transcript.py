@@ -22,6 +22,12 @@ class Result(Struct, eq=False, gc=False):
     earlier: int | None = None  # the index of the latest result before it of the same call
     cut: bool = False
     boundary: "Boundary | None" = None  # set when this was the latest result
+    superseded: bool = False  # a later read replaced it, and it is sent as a skeleton
+    skeleton: str | None = None  # once it has been worked out
+
+    def supersede(self, text: str) -> None:
+        set_text(self, text)
+        self.superseded = True
 
 
 class Boundary(Struct, frozen=True, gc=False):

@@ -204,6 +204,10 @@ class Measurement:
         return " ".join(self._metering.redactor.text(text).split())[:most]
 
 
+def is_coding_agent(agent: str) -> bool:
+    return agent in _CLIENTS.groupindex
+
+
 def agent_of(terminal: Terminal, headers: Headers) -> str:
     client = _CLIENTS.match(headers.get("user-agent", ""))
     return (client and client.lastgroup) or terminal.agent

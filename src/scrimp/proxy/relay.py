@@ -18,6 +18,7 @@ from scrimp.proxy.saver import REFUSING, Change, Saver
 from scrimp.proxy.terminals import Terminal
 from scrimp.proxy.warmer import Sent, Warmer
 from scrimp.proxy.websocket import NotUpgraded, Socket, is_upgrade
+from scrimp.wire.api import Meter
 from scrimp.wire.apis import metered_api
 from scrimp.wire.encodings import MAX_BODY_BYTES, Decompressor, TooLarge
 
@@ -35,8 +36,10 @@ class Relay:
         saver: Saver,
         guard: Guard,
         is_alive: Callable[[Terminal], bool],
+        stopping: asyncio.Event,
     ) -> None:
         self.outbound, self.metering, self.saver, self.guard = outbound, metering, saver, guard
+        self._stopping = stopping
         self.warmer = Warmer(saver, metering, partial(self._send, "POST"), is_alive)
 
     async def handle(self, request: web.BaseRequest, route: Route) -> web.StreamResponse:
@@ -54,21 +57,21 @@ class Relay:
         measurement = Measurement(self.metering, api, route, request.headers, plain)
         if change := await self.saver.prepare(api, route, request.headers, plain):
             self.warmer.interrupt(planned := Sent(api, route, headers, plain, change))
-            measurement.on_billed = partial(self._answered, planned)
+            measurement.on_billed = partial(self._answered, planned, measurement.meter)
         try:
             return await self._forward(request, route, headers, sent, measurement, change)
         finally:
             self.guard.after(outgoing)
 
-    def _answered(self, sent: Sent, usage: Usage, cleared: Cleared) -> Saving | None:
-        saving = self.saver.answered(sent.change, usage, cleared)
+    def _answered(self, sent: Sent, meter: Meter, usage: Usage, cleared: Cleared) -> Saving | None:
+        saving = self.saver.answered(sent.change, meter, usage, cleared)
         self.warmer.watch(sent)
         return saving
 
     async def _upgrade(
         self, request: web.BaseRequest, route: Route, headers: CIMultiDict[str]
     ) -> web.StreamResponse:
-        socket = Socket(request, route)
+        socket = Socket(request, route, self._stopping)
         try:
             await socket.connect(self.outbound, headers)
         except NotUpgraded as refusal:
@@ -76,7 +79,7 @@ class Relay:
                 return (await _pass_on(request, upstream, b"", None, None))[0]
         except UPSTREAM_ERRORS as error:
             raise Refused(502, unreachable(route, error)) from None
-        return await socket.relay(self.metering, self.guard)
+        return await socket.relay(self.metering, self.saver, self.guard)
 
     async def _forward(
         self,

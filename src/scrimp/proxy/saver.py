@@ -14,6 +14,7 @@ from msgspec import Struct
 from multidict import CIMultiDict
 from xxhash import xxh3_64_hexdigest
 
+from scrimp.config.settings import Settings
 from scrimp.core.jsonish import BAD_DATA
 from scrimp.core.turn import UNNAMED, Cleared, Feature, Findings, Refusal, Saving, Usage
 from scrimp.ledger import habits, savings
@@ -25,14 +26,16 @@ from scrimp.planner.records import Memory, Plan, Request, kind_of, thread_name
 from scrimp.planner.terms import terms_for
 from scrimp.planner.warming import DAY_S, Warming
 from scrimp.pricing.rates import Rates
+from scrimp.proxy.chains import Chains
+from scrimp.proxy.chats import Chats
 from scrimp.proxy.conversations import conversation_key
 from scrimp.proxy.drafts import DRAFTS, Draft
-from scrimp.proxy.metering import agent_of, payer_of
+from scrimp.proxy.metering import agent_of, is_coding_agent, payer_of
 from scrimp.proxy.routing import Route
 from scrimp.proxy.shortener import Shortener, copy_name
 from scrimp.system.faults import note_fault
 from scrimp.wire.anthropic_prewarm import can_prewarm
-from scrimp.wire.api import Api, Headers
+from scrimp.wire.api import Api, Asked, Headers, Meter
 from scrimp.wire.encodings import Decompressor
 
 #: The statuses with which an upstream may be refusing something that we added.
@@ -44,7 +47,9 @@ _NAMED_IN_ERRORS: dict[Feature, re.Pattern[bytes]] = {
     "cache_key": re.compile(rb"prompt_cache_key"),
     "markers": re.compile(rb"cache_control"),
 }
-_THE_CLIENTS_OWN = re.compile(rb"too long|context.length|different conversation|credit balance")
+_THE_CLIENTS_OWN = re.compile(
+    rb"too long|context.length|different conversation|credit balance|previous_response"
+)
 
 
 class Change(Struct):
@@ -57,6 +62,7 @@ class Change(Struct):
     only_cut: bytes | None  # the same, with nothing added
     headers: dict[str, str]
     refusal: Feature | None = None  # what the first attempt may have been refused for
+    chain: tuple[str, Asked] | None = None  # if a later request may continue from its reply
 
     def request_headers(self, original: CIMultiDict[str]) -> CIMultiDict[str]:
         headers = original.copy()
@@ -78,9 +84,10 @@ class Change(Struct):
 
 
 class Saver:
-    def __init__(self, record: Callable[[Findings], None], patterns: list[str]) -> None:
+    def __init__(self, record: Callable[[Findings], None], settings: Settings) -> None:
         self._record, self._planner = record, Planner()
-        self._shortener = Shortener(patterns)
+        self._shortener = Shortener(settings.redact)
+        self._chats, self._chains = Chats(self._shortener.cuts, settings), Chains()
         # Work on text takes turns on this thread, so that it holds up no stream.
         self._worker = ThreadPoolExecutor(1, "shortener")
         self._upstreams: dict[str, Upstream] = {}
@@ -108,7 +115,7 @@ class Saver:
     async def prepare(self, api: Api, route: Route, headers: Headers, body: bytes) -> Change | None:
         profile = route.terminal.choices.profile
         has_text = profile == "lean" or self._shortener.cuts.exists()
-        if api.name not in DRAFTS or (profile == "observe" and not has_text):
+        if profile == "observe" and not has_text:
             return None
         prepare = partial(self._prepare, api, route, headers, body, has_text)
         try:
@@ -137,8 +144,12 @@ class Saver:
         change.body, change.headers = change.only_cut, {}
         return True
 
-    def answered(self, change: Change, usage: Usage, cleared: Cleared) -> Saving | None:
+    def answered(
+        self, change: Change, meter: Meter, usage: Usage, cleared: Cleared
+    ) -> Saving | None:
         name, plan = change.upstream, change.plan
+        if change.chain:
+            self._chains.answered(*change.chain, meter)
         self._accepted[name] |= plan.features()
         if change.refusal:  # It went through without, so it was ours.
             self.refuse(name, change.refusal)
@@ -179,9 +190,14 @@ class Saver:
             return None
         name = xxh3_64_hexdigest(route.upstream.url.encode(errors="replace"))
         payer, key = payer_of(route, headers, asked), conversation_key(api, asked, terminal)
+        if chain := self._chains.before(asked):
+            key, asked.system = chain.key, asked.system or chain.system
+            asked.items = [*chain.items, *asked.items]
+            draft.messages[:0] = chain.items
+        agent = agent_of(terminal, headers)
         request = Request(
             thread_name(asked.session or UNNAMED + key, asked.subagent),
-            kind_of(agent_of(terminal, headers), asked.subagent, asked.role, asked.purpose),
+            kind_of(agent, asked.subagent, asked.role, asked.purpose),
             time.time(),
             terms_for(asked.model, self._rates.get(asked.model)),
             choices=terminal.choices,
@@ -192,18 +208,20 @@ class Saver:
         if request.warms and not (api.name == "anthropic" and can_prewarm(body)):
             request.refused |= {"keep_warm"}
         if has_text:
-            plan, only_cut = self._plan_text(request, draft, name, key)
+            plan, only_cut = self._plan_text(request, draft, name, key, agent)
         else:
             draft.outline(request)
             plan, only_cut = self._planner.plan(request), None
-        if not plan.features():
-            changed = only_cut or terminal.choices.profile != "observe"
-            return Change(request, plan, name, only_cut, only_cut, {}) if changed else None
-        added = draft.apply(plan)
-        return Change(request, plan, name, draft.body(), only_cut, added)
+        change = Change(request, plan, name, only_cut, only_cut, {})
+        if api.name == "responses" and _may_be_continued(draft, headers):
+            change.chain = key, asked
+        if plan.features():
+            change.headers = draft.apply(plan)
+            change.body = draft.body()
+        return change if change.body or terminal.choices.profile != "observe" else None
 
     def _plan_text(
-        self, request: Request, draft: Draft, name: str, key: str
+        self, request: Request, draft: Draft, name: str, key: str, agent: str
     ) -> tuple[Plan, bytes | None]:
         """Also returns the body with its cuts in, if it has any."""
         shortener, reader, whole = self._shortener, draft.reader, draft.asked.items
@@ -211,16 +229,25 @@ class Saver:
             upstream = self._upstreams[name] = Upstream(shortener.tiny(name))
         followed = shortener.follow(key, reader, whole)
         shortener.rewrite(followed, reader, draft.messages)
+        lean = request.choices.profile == "lean" and request.kind != "side"
+        chatted = 0 if is_coding_agent(agent) else self._chats.rewrite(draft, lean)
         draft.outline(request)
+        followed.bound |= request.terms.binds_thinking
+        request.edits = not (followed.bound or draft.asked.previous)
         try:
             cuts, moved = self._planner.shorten(request, followed.transcript, upstream, copy_name)
             shortener.keep(followed, cuts, moved)
         except Exception as error:  # Whatever it was, the earlier cuts must still be sent.
             note_fault("making a cut, which was therefore not made", error)
             shortener.forget(key)
-            followed, moved = shortener.follow(key, reader, whole), False
-        only_cut = draft.body() if shortener.rewrite(followed, reader, draft.messages) else None
-        return self._planner.plan(request, followed.transcript, upstream, moved), only_cut
+            followed, cuts, moved = shortener.follow(key, reader, whole), [], False
+        changed = shortener.rewrite(followed, reader, draft.messages) or chatted
+        only_cut = draft.body() if changed else None
+        plan = self._planner.plan(request, followed.transcript, upstream, moved)
+        old = [cut.result for cut in cuts if cut.result.superseded]
+        plan.cuts += [(r.call.subject or r.call.only, r.whole_size, r.size) for r in old]
+        plan.removed, plan.edited = plan.removed + chatted, bool(old)
+        return plan, only_cut
 
     def _read_ledger(self) -> tuple[list[tuple[str, Memory]], list[tuple[str, Feature]]]:
         if not ledger_path().exists():
@@ -240,6 +267,11 @@ class Saver:
         for at, prompt in habit.requests:
             tally(memory, at / 1000, prompt, terms)
         return thread_name(thread.session, thread.subagent), memory
+
+
+def _may_be_continued(draft: Draft, headers: Headers) -> bool:
+    """A socket keeps its last reply even if nothing is stored."""
+    return "upgrade" in headers or bytes(draft.fields.get("store", b"")) != b"false"
 
 
 def _now_ms() -> int:

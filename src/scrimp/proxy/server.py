@@ -72,7 +72,7 @@ class Proxy:
         settings = self.settings
         self.outbound = Outbound()
         self.bridges = Bridges(self.outbound.session)
-        saver = Saver(lambda findings: self.recorder.add(findings), settings.redact)
+        saver = Saver(lambda findings: self.recorder.add(findings), settings)
         self.metering = Metering(lambda findings: self.recorder.add(findings), settings.redact)
         guard = Guard(settings, self.metering)
         self.recorder = Recorder(settings, [guard.refresh, self._status_files, saver.learn_rates])
@@ -80,7 +80,9 @@ class Proxy:
         if guard.blocks_on_spend:  # Or the first requests would pass a budget that is spent.
             self.recorder.add(Findings())
             await asyncio.to_thread(self.recorder.flush)
-        self.relay = Relay(self.outbound, self.metering, saver, guard, self._is_alive)
+        self.relay = Relay(
+            self.outbound, self.metering, saver, guard, self._is_alive, self.stopping
+        )
         server = self.http_server(self._handle)
         self._tunnels = Tunnels(settings, server, self.outbound, self.default, self._terminal)
         self._runner = web.ServerRunner(server, shutdown_timeout=DRAIN_S)

@@ -1,5 +1,6 @@
 """Puts earlier cuts back into a request, and stores new ones before they are sent."""
 
+import re
 import sqlite3
 from collections.abc import Sequence
 from functools import cached_property
@@ -15,10 +16,13 @@ from scrimp.planner.cuts import Cut
 from scrimp.planner.transcript import Boundary, Result, Transcript, set_text
 from scrimp.shrink.redaction import Redactor
 from scrimp.system.faults import note_fault
-from scrimp.wire.items import Item, Items
+from scrimp.wire.items import Item, Items, read_item
 
 #: Each holds a conversation's tool results in memory. One that was dropped is read again.
 FOLLOWED = 16
+#: An id that a provider drew at random. Others only count calls, and recur in every conversation.
+_RANDOM = re.compile(r"(?=[\w-]{16,200}\Z).*?(?:[^\W_]{12}|_\d{12})").match
+_SKELETONS = msgspec.json.Decoder(dict[int, tuple[int, str]])
 
 
 class Followed(Struct, gc=False):
@@ -27,6 +31,10 @@ class Followed(Struct, gc=False):
     meanings: list[int] = []  # of its calls and results, which do not
     rewritten: dict[int, Raw] = {}
     secrets: dict[Result, bytes] = {}  # of the results that may still be cut
+    ids: set[str] = set()
+    history: int = 0  # a hash of all its results, which names those that have no id of their own
+    latest: bytes = b""  # the secret of the latest result
+    bound: bool = False  # a model that binds its thinking has had a part in it
 
 
 class Shortener:
@@ -44,23 +52,33 @@ class Shortener:
             followed = Followed(Transcript())
         stored = self.cuts.exists()
         for message in messages[len(followed.meanings) :]:
-            item = reader.read(message)
+            item = read_item(reader, message)
             followed.meanings.append(_meaning(item))
             if item.from_model:
                 followed.secrets.clear()
             for result in followed.transcript.add(item):
-                followed.secrets[result] = secret = f"{result.id}\0{result.text}".encode()
+                followed.secrets[result] = secret = _secret(followed, result)
                 if stored and (text := self.cuts.get(secret)) is not None:
                     set_text(result, text.decode())
                 if stored and (boundary := self.cuts.get(_boundary_secret(result))):
                     result.boundary = msgspec.json.decode(boundary, type=Boundary)
+            if stored and item.results:
+                self._restore_skeletons(followed)
         followed.hashes = hashes
         self._followed[key] = followed
         return followed
 
     def keep(self, followed: Followed, cuts: list[Cut], moved: bool) -> None:
         """Store what the planner has just done to the transcript. If this raises, `forget` it."""
-        values = {followed.secrets[cut.result]: cut.result.text.encode() for cut in cuts}
+        old = [cut for cut in cuts if cut.result.superseded]
+        values = {followed.secrets[c.result]: c.result.text.encode() for c in cuts if c not in old}
+        if old:
+            results = followed.transcript.results
+            skeletons = self._skeletons(followed) | {
+                results.index(cut.result) - len(results): (_digest(cut.whole), cut.result.text)
+                for cut in old
+            }
+            values[b"skeletons\0" + followed.latest] = msgspec.json.encode(skeletons)
         if moved:
             latest = followed.transcript.results[-1]
             values[_boundary_secret(latest)] = msgspec.json.encode(latest.boundary)
@@ -97,6 +115,18 @@ class Shortener:
         except (sqlite3.Error, OSError) as error:
             note_fault("storing what an upstream clears", error)
 
+    def _skeletons(self, followed: Followed) -> dict[int, tuple[int, str]]:
+        """Filed under the latest result, so that a rewind to before the newer read has none."""
+        known = self.cuts.get(b"skeletons\0" + followed.latest)
+        return _SKELETONS.decode(known) if known else {}
+
+    def _restore_skeletons(self, followed: Followed) -> None:
+        results = followed.transcript.results
+        for index, (digest, text) in self._skeletons(followed).items():
+            if -index <= len(results) and _digest((result := results[index]).text) == digest:
+                result.supersede(text)
+                followed.rewritten.pop(result.place, None)
+
     @cached_property
     def _redactor(self) -> Redactor:
         return Redactor(self._patterns)
@@ -110,6 +140,20 @@ class Shortener:
 
 def copy_name(result: Result) -> str:
     return xxh3_64_hexdigest(f"{result.id}\0{result.text}".encode())[:10]
+
+
+def _secret(followed: Followed, result: Result) -> bytes:
+    """Call it once for each result, in order."""
+    own = _RANDOM(result.id) and result.id not in followed.ids
+    name = result.id if own else f"{followed.history}\0{result.id}"
+    followed.ids.add(result.id)
+    followed.latest = f"{name}\0{result.text}".encode()
+    followed.history = xxh3_64_intdigest(followed.latest, followed.history)
+    return followed.latest
+
+
+def _digest(text: str) -> int:
+    return xxh3_64_intdigest(text.encode())
 
 
 def _boundary_secret(result: Result) -> bytes:
@@ -126,7 +170,7 @@ def _extends(followed: Followed, hashes: list[int], reader: Items, messages: Seq
         return False
     for place, (old, new) in enumerate(zip(followed.hashes, hashes, strict=False)):
         if old != new:
-            if _meaning(reader.read(messages[place])) != followed.meanings[place]:
+            if _meaning(read_item(reader, messages[place])) != followed.meanings[place]:
                 return False
             followed.rewritten.pop(place, None)
     return True

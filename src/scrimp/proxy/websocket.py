@@ -16,12 +16,14 @@ from scrimp.proxy.lanes import Lanes
 from scrimp.proxy.metering import Measurement, Metering
 from scrimp.proxy.outbound import MAX_HEADER_BYTES, Outbound, end_to_end
 from scrimp.proxy.routing import Route
+from scrimp.proxy.saver import Saver
 from scrimp.proxy.socket_guard import SocketGuard
 from scrimp.wire.apis import RESPONSES, metered_api
 from scrimp.wire.encodings import MAX_BODY_BYTES
 
 _Client: TypeAlias = "web.WebSocketResponse[Literal[False]]"
 _Upstream: TypeAlias = "aiohttp.ClientWebSocketResponse[Literal[False]]"
+_Side: TypeAlias = "_Client | _Upstream"
 
 _RELAYED = (WSMsgType.TEXT, WSMsgType.BINARY, WSMsgType.PING, WSMsgType.PONG)
 _CLOSE_S = 1.0
@@ -43,8 +45,8 @@ def is_upgrade(request: web.BaseRequest) -> bool:
 class Socket:
     """Call `connect`, then `relay`."""
 
-    def __init__(self, request: web.BaseRequest, route: Route) -> None:
-        self._request, self._route = request, route
+    def __init__(self, request: web.BaseRequest, route: Route, stopping: asyncio.Event) -> None:
+        self._request, self._route, self._stopping = request, route, stopping
         self._cut = ""
         self._farewell: tuple[int, bytes] | None = None  # without one, the connection was dropped
 
@@ -76,7 +78,7 @@ class Socket:
                 **outbound.options(url, self._route.terminal.network),
             )
 
-    async def relay(self, metering: Metering, guard: Guard) -> web.StreamResponse:
+    async def relay(self, metering: Metering, saver: Saver, guard: Guard) -> web.StreamResponse:
         request, upstream = self._request, self._upstream
         client: _Client = web.WebSocketResponse(
             protocols=[upstream.protocol] if upstream.protocol else [],
@@ -89,18 +91,21 @@ class Socket:
         )
         client.headers.extend(_without_handshake(end_to_end(self._answer.headers.items())))
         measure = partial(Measurement, metering, RESPONSES, self._route, request.headers)
-        lanes = Lanes(measure, self._answer.headers)
+        prepare = partial(saver.prepare, RESPONSES, self._route, request.headers)
+        lanes = Lanes(measure, prepare, saver, self._answer.headers)
         metered = metered_api(self._route.path) is RESPONSES
         guarded = SocketGuard(guard, partial(Outgoing, RESPONSES, self._route, request.headers))
 
-        async def sent(message: bytes) -> bytes | None:
-            if not (refusal := await guarded.refusal(message)):
-                lanes.sent(message)
-            return refusal
+        async def sent(message: bytes) -> tuple[_Side, bytes]:
+            if refusal := await guarded.refusal(message):
+                return client, refusal
+            return upstream, await lanes.sent(message)
 
-        async def received(message: bytes) -> None:
-            lanes.received(message)
+        async def received(message: bytes) -> tuple[_Side, bytes]:
+            if again := lanes.received(message):
+                return upstream, again
             guarded.received(message)
+            return client, message
 
         tasks: list[asyncio.Task[None]] = []
         try:
@@ -129,17 +134,17 @@ class Socket:
 
     async def _pump(
         self,
-        source: "_Client | _Upstream",
-        target: "_Client | _Upstream",
-        note: Callable[[bytes], Awaitable[bytes | None]] | None,
+        source: _Side,
+        target: _Side,
+        route: Callable[[bytes], Awaitable[tuple[_Side, bytes]]] | None,
     ) -> None:
-        """If `note` gives an answer to a message, that goes back in its place."""
+        """`route` says what is sent for a text message, and to which side."""
         while (message := await source.receive()).type in _RELAYED:
-            answer = await note(message.data) if note and message.type is WSMsgType.TEXT else None
+            side, data = target, message.data
+            if route and message.type is WSMsgType.TEXT:
+                side, data = await route(data)
             with suppress(ConnectionError):  # The other pump finds out how that side closed.
-                await (source if answer else target).send_frame(
-                    answer or message.data, message.type
-                )
+                await side.send_frame(data, message.type)
         if not self._cut:
             upstream = source is self._upstream
             self._cut = "the upstream closed the connection" if upstream else _CLIENT_LEFT
@@ -147,8 +152,9 @@ class Socket:
                 self._farewell = message.data or WSCloseCode.OK, (message.extra or "").encode()
 
     async def _drain(self, lanes: Lanes) -> None:
-        """aiohttp marks its connections when the server stops, and then waits for each of them."""
-        while lanes.busy() or not self._request.protocol._close:
+        """A server that is stopping waits for each connection, so an idle one must close."""
+        await self._stopping.wait()
+        while lanes.busy():
             await asyncio.sleep(_STOP_CHECK_S)
         self._farewell = self._farewell or (WSCloseCode.GOING_AWAY, b"")
 

@@ -5,13 +5,9 @@ from collections.abc import Mapping
 import msgspec
 from msgspec import Raw, Struct
 
-from scrimp.core.subjects import MEDIA_SIZE
-from scrimp.wire.document import as_fields, as_list, raw, starts_with
+from scrimp.wire.content import longest_text, with_longest
+from scrimp.wire.document import as_fields, as_list, raw
 from scrimp.wire.items import Item, Returned, call_of
-
-
-class _Part(Struct, gc=False):
-    text: str | None = None
 
 
 class _Block(Struct, gc=False):
@@ -30,7 +26,6 @@ class _Message(Struct, gc=False):
 
 
 _MESSAGE = msgspec.json.Decoder(_Message)
-_CONTENT = msgspec.json.Decoder(list[_Part] | str | None)
 
 
 class AnthropicItems:
@@ -46,33 +41,10 @@ class AnthropicItems:
         blocks = as_list(message["content"])
         for index, block in enumerate(typed if isinstance(typed, list) else ()):
             if block.type == "tool_result" and block.tool_use_id in texts:
-                content = _with_text(block.content, texts[block.tool_use_id])
+                content = with_longest(block.content, texts[block.tool_use_id])
                 blocks[index] = raw(as_fields(blocks[index]) | {"content": content})
         return raw(message | {"content": blocks})
 
 
-def _parts(content: Raw) -> list[_Part]:
-    parts = _CONTENT.decode(content) if content else None
-    return parts if isinstance(parts, list) else [_Part(parts or "")]
-
-
-def _longest(parts: list[_Part]) -> int | None:
-    sizes = {index: len(part.text) for index, part in enumerate(parts) if part.text is not None}
-    return max(sizes, key=sizes.__getitem__, default=None)
-
-
 def _returned(block: _Block) -> Returned:
-    parts = _parts(block.content)
-    text = "" if (longest := _longest(parts)) is None else parts[longest].text or ""
-    size = sum(MEDIA_SIZE if part.text is None else len(part.text) for part in parts)
-    return Returned(block.tool_use_id, text, size - len(text), bool(block.is_error))
-
-
-def _with_text(content: Raw, text: str) -> Raw:
-    if not starts_with(content, b"["):
-        return raw(text)
-    parts = as_list(content)
-    if (longest := _longest(_parts(content))) is None:
-        return raw([*parts, {"type": "text", "text": text}])
-    parts[longest] = raw(as_fields(parts[longest]) | {"text": raw(text)})
-    return raw(parts)
+    return Returned(block.tool_use_id, *longest_text(block.content), bool(block.is_error))

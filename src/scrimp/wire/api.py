@@ -44,6 +44,7 @@ class Meter:
         self.usage: Usage | None = None
         self.counted_output = False  # `usage` has the final output count
         self.entries: list[Entry] = []
+        self.output: list[Raw] = []  # its items, where a later request may leave them out
         self.text = ""  # the first `MAX_REPLY_TEXT` characters, for a title
         self.started = False  # some output has arrived
         self.complete = False

@@ -8,7 +8,7 @@ from msgspec import Raw, Struct
 from xxhash import xxh3_64_intdigest
 
 from scrimp.core.jsonish import BAD_DATA
-from scrimp.core.subjects import subject
+from scrimp.core.subjects import MAX_NAME, subject
 
 _ARGUMENTS = msgspec.json.Decoder(dict[str, Any])
 
@@ -19,10 +19,11 @@ class Call(Struct, eq=False, gc=False):
     subject: str = ""
     arguments: int = 0  # a hash
     texts: Sequence[str] = ()  # the arguments that span lines, such as a file being written
+    only: str = ""  # its argument, if it has just one
 
 
 class Returned(Struct, gc=False):
-    id: str  # of its call, and unique to it
+    id: str  # of its call, and unique within its message
     text: str  # its longest text, which is the one that may be cut
     other_size: int = 0  # of any other texts and media
     error: bool = False
@@ -41,10 +42,20 @@ class Items(Protocol):
         """The item with new text for the results that have these ids, and nothing else changed."""
 
 
+def read_item(reader: Items, item: Raw) -> Item:
+    """One that is of an unknown shape must not cost the others their cuts."""
+    try:
+        return reader.read(item)
+    except BAD_DATA:
+        return Item(False)
+
+
 def call_of(id: str, tool: str, arguments: bytes) -> Call:
     try:
         values = list(_ARGUMENTS.decode(arguments).values())
     except BAD_DATA:
         values = []
     texts = [value for value in values if isinstance(value, str) and "\n" in value]
-    return Call(id, tool, subject(arguments), xxh3_64_intdigest(arguments), texts)
+    given = [value for value in values if value is not None]
+    only = given[0][:MAX_NAME] if len(given) == 1 and isinstance(given[0], str) else ""
+    return Call(id, tool, subject(arguments), xxh3_64_intdigest(arguments), texts, only)

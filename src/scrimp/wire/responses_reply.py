@@ -81,7 +81,7 @@ class WireItems(Items):
         super().add(item)
         self.nested = []
         if item.type == "custom_tool_call" and item.name == "exec":
-            for position, about in enumerate(_nested_calls(decode(_TEXT, item.input))):
+            for position, about in enumerate(nested_calls(decode(_TEXT, item.input))):
                 self.calls[f"{call_id} {position}"] = about
         elif item.role == "developer" and 0 < before < len(self.waiting):
             # When Codex sends its tools as an item, its system prompt is the next one.
@@ -90,7 +90,7 @@ class WireItems(Items):
                 self.waiting[before] = Entry("system", first.size)
 
 
-def _nested_calls(script: str) -> list[tuple[str, str]]:
+def nested_calls(script: str) -> list[tuple[str, str]]:
     names_and_code = _NESTED_CALL.split(script, _MAX_NESTED)
     made = []
     for name, code in zip(names_and_code[1::2], names_and_code[2::2], strict=True):
@@ -152,6 +152,7 @@ class ResponsesMeter(Meter):
                     self._item(raw)
 
     def _item(self, raw: Raw) -> None:
+        self.output.append(raw.copy())
         self.started, self._unfinished = True, {}
         with suppress(*BAD_DATA):  # An item that cannot be read must not cost us the usage.
             self._items.add(item := item_of(raw))

@@ -1,0 +1,107 @@
+"""In plain chat, makes skeletons of the files that a new message is not about."""
+
+import hashlib
+import re
+from functools import cached_property
+from itertools import groupby
+
+import msgspec
+from msgspec import Raw, Struct
+
+from scrimp.config.settings import Settings
+from scrimp.core.jsonish import BAD_DATA
+from scrimp.ledger.cuts import Cuts
+from scrimp.proxy.drafts import Draft
+from scrimp.shrink.relevance import Ranker
+from scrimp.system.faults import note_fault
+from scrimp.wire.content import texts_of, with_text
+from scrimp.wire.document import as_fields, raw, starts_with
+from scrimp.wire.items import read_item
+
+#: Fields that offer tools, or that name something stored which may.
+_TOOLS = ("tools", "functions", "mcp_servers", "prompt", "cachedContent", "cached_content")
+_TOOLS_ITEM = re.compile(rb'"type":\s*"additional_tools"').search
+_FENCE = re.compile(r"```|~~~").search
+
+
+class _Said(Struct, frozen=True, gc=False):
+    place: int
+    part: int
+    text: str
+    by_user: bool
+
+
+class Chats:
+    """For one thread at a time."""
+
+    def __init__(self, cuts: Cuts, settings: Settings) -> None:
+        self._cuts, self._settings = cuts, settings
+
+    def rewrite(self, draft: Draft, may_cut: bool) -> int:
+        """Returns the bytes taken out. A cut is filed under all that the user had said by then."""
+        if _offers_tools(draft):
+            return 0
+        said = _said(draft.asked.system, -1)
+        digest = hashlib.sha256(msgspec.json.encode([each.text for each in said]))
+        messages, removed = draft.messages, 0
+        for from_model, group in groupby(
+            range(len(messages)), lambda place: read_item(draft.reader, messages[place]).from_model
+        ):
+            places = list(group)
+            new = [] if from_model else [s for at in places for s in _said(messages[at], at)]
+            said += new
+            digest.update(msgspec.json.encode([each.text for each in new]))
+            fresh = may_cut and places[-1] == len(messages) - 1
+            for index, each in enumerate(new):
+                if not (each.by_user and _FENCE(each.text)):
+                    continue
+                secret = b"chat\0%d\0%s" % (index, digest.digest())
+                stored = self._cuts.get(secret) if self._cuts.exists() else None
+                text = stored.decode() if stored else fresh and self._cut(secret, each, said)
+                if text:
+                    messages[each.place] = _with_said(messages[each.place], each.part, text)
+                    removed += len(each.text) - len(text)
+        return removed
+
+    def _cut(self, secret: bytes, message: _Said, said: list[_Said]) -> str:
+        from scrimp.shrink.chat import shrink_chat
+
+        context = [each.text for each in said if each is not message]
+        options = self._settings.keep_docstrings, self._settings.keep_class_attrs
+        try:
+            text = shrink_chat(message.text, context, self._ranker, *options)
+            if len(text) >= len(message.text):
+                return ""
+            self._cuts.put({secret: text.encode()})
+        except Exception as error:  # Whatever it was, the earlier cuts must still be sent.
+            note_fault("making a cut, which was therefore not made", error)
+            return ""
+        return text
+
+    @cached_property
+    def _ranker(self) -> Ranker | None:
+        return None
+
+
+def _offers_tools(draft: Draft) -> bool:
+    given = [draft.fields[name] for name in _TOOLS if name in draft.fields]
+    return any(len(value) > len("null") for value in given) or any(
+        _TOOLS_ITEM(memoryview(message)) for message in draft.messages
+    )
+
+
+def _said(message: Raw, place: int) -> list[_Said]:
+    """The system prompt may be bare content."""
+    try:
+        fields = as_fields(message) if starts_with(message, b"{") else {"content": message}
+        texts = texts_of(fields.get("content") or fields.get("parts") or Raw())
+    except BAD_DATA:
+        return []
+    by_user = bytes(fields.get("role", b'"user"')) == b'"user"'
+    return [_Said(place, part, text, by_user) for part, text in enumerate(texts) if text]
+
+
+def _with_said(message: Raw, part: int, text: str) -> Raw:
+    fields = as_fields(message)
+    name = "content" if "content" in fields else "parts"
+    return raw(fields | {name: with_text(fields[name], part, text)})
