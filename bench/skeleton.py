@@ -86,7 +86,7 @@ def measure(language, texts):
         f"(parsing alone {parsing:4.1f})  "
         f"{len(expected & kept):,} of {len(expected):,} definitions kept"
     )
-    for path, number in sorted(expected - kept)[:8]:
+    for path, number in sorted(expected - kept)[:20]:
         line = texts[path].split("\n")[number - 1].strip()
         print(f"    {Path(path).name}:{number}: {line[:80]}")
 
