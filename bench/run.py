@@ -9,6 +9,7 @@ from pathlib import Path
 BENCHMARKS = [
     "compress",
     "dashboard",
+    "hooks",
     "indexing",
     "layers",
     "proxy",

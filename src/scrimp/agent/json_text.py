@@ -77,7 +77,7 @@ class JsonText:
         members = self._members(self._span(place[:-1]))
         index, start = members.index(span), len(text[: span.start].rstrip(_SPACE))
         rest = text[span.end :]
-        if self._plain[start - 1] != text[start - 1] and rest.lstrip(", \t")[0] not in "\r\n":
+        if self._ends_line_comment(start) and rest.lstrip(", \t")[0] not in "\r\n":
             start = span.start  # What follows must not join the line of a comment.
         if span != members[-1]:
             comma = self._plain.index(",", span.end)
@@ -87,6 +87,10 @@ class JsonText:
             self._set(text[:comma] + text[comma + 1 : start] + rest)
         else:
             self._set(text[:start] + rest)
+
+    def _ends_line_comment(self, at: int) -> bool:
+        found = _STRING_OR_COMMENT.finditer(self.text, 0, at)
+        return any(each.end() == at and each[0].startswith("//") for each in found)
 
     def _set(self, text: str) -> None:
         # The same text with spaces for comments and a byte order mark, so that offsets agree.

@@ -72,7 +72,8 @@ def _refusal(event: Event, answer: Answer) -> dict[str, Any]:
 
 
 def _advice(event: Event, answers: list[Answer]) -> dict[str, Any]:
-    specific = {"updatedToolOutput": a.result for a in answers if a.result is not None}
+    results = [a.result for a in answers if a.result is not None]
+    specific = {"updatedToolOutput": results[-1]} if results else {}
     if to_model := "\n".join(a.to_model for a in answers if a.to_model):
         specific["additionalContext"] = to_model
     output = _specific(event, **specific) if specific else {}
