@@ -254,3 +254,13 @@ def test_layers_can_be_saved_for_a_conversation_or_a_period(home, browser):
             expect(page.locator(panel)).to_be_visible()
             stays_text(page, "#calls")
             assert page.locator(".nothing").count() == 0
+
+
+def test_one_account_is_shown_until_it_is_dropped(home, browser):
+    work = turn(ago(), 1_000_000)
+    work.payer = Payer("api", "abcd1234")
+    store(work, turn(ago(), 2_000_000, session="two"))
+    with dashboard(home, "--account", "abc") as address, visit(browser, address) as page:
+        expect(page.locator("#totals")).to_contain_text("$3.00")
+        page.get_by_text("Account abcd1234").click()
+        expect(page.locator("#totals")).to_contain_text("$9.00")

@@ -10,6 +10,8 @@ from urllib.parse import urlsplit
 import psutil
 import pytest
 
+from scrimp.core.accounts import account_id
+from scrimp.core.turn import Payer
 from scrimp.web import lane
 from scrimp.web.answers import ANSWERS
 from support import claude_logs
@@ -90,6 +92,17 @@ def test_it_admits_only_whom_the_proxy_would(home):
         assert address.endswith(f"/k/{TOKEN}/dashboard#project=a+b")
         assert get(address, "/dashboard")[0] == get(address, "/api/daily")[0] == 401
         assert get(address, f"/k/{TOKEN}/dashboard/api/totals")[0] == 200
+
+
+def test_one_account_is_shown_and_its_key_stays_out_of_the_address(home):
+    key = "sk-ant-made-up"
+    work = turn(tokens=7)
+    work.payer = Payer("api", account_id(key))
+    store(work, turn(session="two"))
+    with dashboard(home, "--account", key) as address:
+        assert address.endswith(f"#account={account_id(key)}")
+        assert data(address, f"totals?account={account_id(key)}")["total_tokens"] == 7
+        assert get(address, "/api/daily?account=nobody")[0] == 400
 
 
 def test_a_bad_question_gets_a_reason_and_an_extreme_one_an_answer(home):

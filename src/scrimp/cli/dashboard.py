@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 @options.since
 @options.until
 @options.project
+@options.account
 @options.demo
 def command(
     port: int | None,
@@ -32,6 +33,7 @@ def command(
     since: date | None,
     until: date | None,
     project: str | None,
+    account: str | None,
     demo: bool,
 ) -> None:
     """Prints the address of a running proxy's dashboard, or else serves one until Ctrl-C.
@@ -49,7 +51,7 @@ def command(
             click.launch(address)
 
     def announce(server: str) -> None:
-        chosen = {"since": since, "until": until, "project": project}
+        chosen = {"since": since, "until": until, "project": project, "account": account}
         view = urlencode({name: value for name, value in chosen.items() if value})
         show(f"{server}{f'/k/{token}' * bool(token)}/dashboard{'#' * bool(view)}{view}")
 
@@ -62,9 +64,12 @@ def command(
     if html:
         from scrimp.web.export import export_dashboard
 
-        with open_history(project=project, demo=demo) as history:
+        with open_history(project=project, demo=demo, account=account) as history:
             export_dashboard(scope_of(history, since, until), html)
         return show(html.resolve().as_uri())
+    if account:  # It may be a key, which must not go into an address.
+        with open_history(demo=demo, account=account) as history:
+            account = history.only["account"][0] or "unknown"
     token = load_settings().token
     proxies = [listing for listing in directory.running() if listing.version == __version__]
     if proxies and not demo and port is None:

@@ -18,7 +18,7 @@ from scrimp.logs.agents import select_agents
 from scrimp.reports import usage
 from scrimp.reports.calendar import Calendar, find_zone
 from scrimp.reports.demo import demo_path
-from scrimp.reports.names import find_project
+from scrimp.reports.names import find_account, find_project
 
 
 class BadQuery(ScrimpError):
@@ -30,6 +30,7 @@ class Query(Struct, forbid_unknown_fields=True):
     until: date | None = None
     days: Annotated[int, Meta(ge=1, le=36_600)] | None = None  # that many, ending today
     project: str | None = None
+    account: str | None = None
     agent: str | None = None
     session: str | None = None
 
@@ -67,12 +68,14 @@ def open_scope(parameters: Mapping[str, str], demo: bool) -> Iterator[Scope]:
 
 def _filter(db: Ledger, query: Query) -> Filter:
     only: Filter = {}
-    if query.project is not None:
-        try:
+    try:
+        if query.project is not None:
             found = find_project(queries.values_of(db, "project"), query.project)
-        except ScrimpError as ambiguous:
-            raise BadQuery(str(ambiguous)) from None
-        only["project"] = [] if found is None else [found]
+            only["project"] = [] if found is None else [found]
+        if query.account:
+            only["account"] = [find_account(queries.values_of(db, "account"), query.account)]
+    except ScrimpError as unclear:
+        raise BadQuery(str(unclear)) from None
     if query.agent is not None:
         only["agent"] = [query.agent]
     if query.session is not None:

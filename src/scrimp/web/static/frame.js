@@ -17,7 +17,7 @@ function period() {
 }
 
 export function filters() {
-  const query = Object.fromEntries([...choices()].filter(([name]) => ["since", "until", "project"].includes(name)));
+  const query = Object.fromEntries([...choices()].filter(([name]) => ["since", "until", "project", "account"].includes(name)));
   return DAYS[period()] ? { ...query, days: DAYS[period()] } : query;
 }
 
@@ -30,6 +30,7 @@ export function header(kind, about) {
       about && !period() && h("span.dates", dates(about)),
       toggle("period", "Period", PERIODS, period(), { since: null, until: null }),
       about && projectPicker(about),
+      choice("account") && h("a.back", { key: "account", href: link({ account: null }), title: "Show every account" }, `Account ${choice("account")} ×`),
     ];
   };
   return h(

@@ -19,4 +19,4 @@ export function choose(changes) {
 }
 
 /** The question of a panel that has a period of its own. */
-export const projectOnly = ({ project }) => (project === undefined ? {} : { project });
+export const undated = ({ since, until, days, ...rest }) => rest;

@@ -3,7 +3,7 @@
 import { h } from "scrimp/dom.js";
 import { money } from "scrimp/format.js";
 import { nothing } from "scrimp/parts.js";
-import { projectOnly } from "scrimp/route.js";
+import { undated } from "scrimp/route.js";
 
 const SHOWN = 3;
 
@@ -11,7 +11,7 @@ export const advice = {
   id: "advice",
   title: "What would have saved most",
   needs: "advice",
-  query: projectOnly,
+  query: undated,
   slow: true,
   controls: ({ days }) => h("p.note", `Estimated over the last ${days} days`),
   draw({ rows }) {

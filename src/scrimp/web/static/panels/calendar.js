@@ -4,7 +4,7 @@ import { h } from "scrimp/dom.js";
 import { elementItems, explorable, tooltip } from "scrimp/explore.js";
 import { cost, count, money, percent, plural, shortCount, when } from "scrimp/format.js";
 import { chosen, toggle } from "scrimp/parts.js";
-import { choose, projectOnly } from "scrimp/route.js";
+import { choose, undated } from "scrimp/route.js";
 import { saved } from "scrimp/source.js";
 
 const DAYS = 365;
@@ -16,7 +16,7 @@ export const calendar = {
   id: "calendar",
   title: "The past year",
   needs: "daily",
-  query: (filters) => ({ ...projectOnly(filters), days: DAYS }),
+  query: (filters) => ({ ...undated(filters), days: DAYS }),
   controls: () => toggle("shade", "Shade by", SHADES),
   draw({ rows, totals }, about) {
     const byCost = chosen("shade", SHADES) === "cost";

@@ -3,7 +3,7 @@
 import { h } from "scrimp/dom.js";
 import { duration, percent, plural, projectName, when } from "scrimp/format.js";
 import { conversationLink, meter, name, table, withCode } from "scrimp/parts.js";
-import { projectOnly } from "scrimp/route.js";
+import { undated } from "scrimp/route.js";
 
 const NAMES = { 300: "Five-hour window", 10080: "Weekly window" };
 
@@ -11,7 +11,7 @@ export const quota = {
   id: "quota",
   title: "Subscription windows",
   needs: "quota",
-  query: projectOnly,
+  query: undated,
   leads: true,
   bare: true,
   draw(subscriptions, about) {
