@@ -163,4 +163,4 @@ def test_absurd_counts_are_unpriced_and_leave_the_rest_of_the_bill_readable(home
 def test_a_file_name_that_is_not_text_stops_nothing(home):
     transcript(home, [reply(1) | {"sessionId": None}], "caf\udce9")
     transcript(home, [reply(2)])
-    assert totals(home) == (2, 200, 20)
+    assert (totals(home), home.index().problems) == ((2, 200, 20), {})

@@ -138,20 +138,19 @@ class _Writer:
 
     def _thread(self, thread: Thread) -> tuple[int, int]:
         if thread not in self._threads:
-            # Names that come from a path need not be valid text.
-            names = [name.encode(errors="replace").decode() for name in astuple(thread)]
             # A subagent may work in another folder, so only the main thread can move a project.
             session = self._id(
                 "INSERT INTO sessions (agent, name, project) VALUES (?1, ?2, ?3)"
                 " ON CONFLICT DO UPDATE"
                 " SET project = iif(project = '' OR (?3 != '' AND ?4 = ''), ?3, project)",
-                *names[:4],
+                *astuple(thread)[:4],
             )
             row = self._id(
                 "INSERT INTO threads (session, subagent, role) VALUES (?1, ?2, ?3)"
                 " ON CONFLICT DO UPDATE SET role = iif(?3 = '', role, ?3)",
                 session,
-                *names[3:],
+                thread.subagent,
+                thread.role,
             )
             self._threads[thread] = row, session
         return self._threads[thread]

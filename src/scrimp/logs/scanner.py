@@ -59,7 +59,8 @@ def scan(file: LogFile, cursor: Cursor) -> Iterator[Stretch]:
             if cursor.offset and sealed and cursor.seal == _seal(stream, cursor.offset):
                 reader = msgspec.json.decode(cursor.memory, type=kind)
             else:
-                cursor, reader = Cursor(), kind.start(file.path, *file.arguments)
+                named = file.path.encode(errors="replace").decode()  # Readers take names from it.
+                cursor, reader = Cursor(), kind.start(named, *file.arguments)
                 stream.seek(0)
             finished = False
             while not finished:
