@@ -6,15 +6,17 @@ from itertools import count
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from scrimp.core.tokens import estimate
-from scrimp.core.turn import Entry, Thread, Turn, Usage
-from scrimp.ledger.database import open_ledger
+from scrimp.core.turn import Entry, Findings, Payer, Quota, Thread, Turn, Usage
+from scrimp.ledger.database import open_ledger, transaction
+from scrimp.ledger.writer import record
 from scrimp.pricing.catalogue import Catalogue
 from scrimp.pricing.rates import usd
 from scrimp.reports.advice import advice
 from scrimp.reports.calendar import Calendar
-from support.turns import at, store
+from support.turns import at, store, turn
 
 MODEL = "claude-sonnet-4-6"  # $3 in, $3.75 or $6 to write, $0.30 to read, $15 out
 NOW, MINUTE, DAY = at("2026-10-20T12:00Z"), 60_000, 86_400_000
@@ -120,8 +122,8 @@ def test_caching_is_priced_as_the_provider_would():
 
 def test_declared_counts_say_nothing_of_the_cache():
     turns = conversation([1] * 9, lifetime=0)
-    for turn in turns:
-        turn.evidence = "declared"
+    for each in turns:
+        each.evidence = "declared"
     store(*turns)
     assert advised() == {}
 
@@ -167,3 +169,18 @@ def test_the_overview_ends_with_the_best_three(home):
     lines = home.scrimp().stdout.splitlines()
     assert len(lines) <= 23 and lines[-1].strip() == found[2]["command"]
     assert "\x1b" not in "".join(lines)
+
+
+@pytest.mark.parametrize(("logins", "shown"), [(1, 3), (3, 1)])
+def test_subscriptions_and_long_advice_fit_one_screen(home, logins, shown):
+    now = int(time.time() * 1000)
+    loaded = [sized("tools", 30_000, f"{name} " * 6) for name in ("alpha", "bravo", "delta")]
+    store(*conversation([1, 10] * 9, loaded, start=now - DAY))
+    payers = [Payer("subscription", f"{n:08}") for n in range(logins)]
+    store(*(replace(turn(now - 1000, session=payer.account), payer=payer) for payer in payers))
+    quotas = [Quota("claude", p, m, now, 40, now + 10**6) for p in payers for m in (300, 10_080)]
+    with open_ledger() as db, transaction(db):
+        record(db, Findings(quotas=quotas), None)
+    lines = home.scrimp().stdout.splitlines()
+    assert len(lines) <= 23 and max(map(len, lines)) <= 80
+    assert sum(line.lstrip().startswith("$") for line in lines) == shown

@@ -59,20 +59,24 @@ def command(
         elif not found.models:
             print_lines(history.why_empty())
         else:
-            print_lines(_screen(found, subscriptions, history))
-            if found.recent.spend.cost and (lines := _advice_lines(history)):
-                print_lines(lines)
+            print_lines(screen := _screen(found, subscriptions, history))
+            # This may have a month of conversations to analyse, so the rest is printed first.
+            if found.recent.spend.cost and (best := _advice(history)[:_ADVICE_SHOWN]):
+                print_lines(_fitting_advice(best, screen_height() - len(screen) - 1))
 
 
 def _advice(history: History) -> list[Advice]:
     return advice(history.db, history.calendar, history.now, history.only, usable_cores())
 
 
-def _advice_lines(history: History) -> list[str]:
-    """This may have a month of conversations to analyse, so the rest is printed first."""
-    best = _advice(history)[:_ADVICE_SHOWN]
-    if not best:
-        return []
+def _fitting_advice(best: list[Advice], room: int) -> list[str]:
+    """Long reasons are cut first, and then the smallest savings are left out."""
+    if len(lines := _advice_lines(best, None)) <= room:
+        return lines
+    return _advice_lines(best[: max(1, (room - 2) // 2)], 1)
+
+
+def _advice_lines(best: list[Advice], most_lines: int | None) -> list[str]:
     lines = [
         "",
         click.style(f"What would have saved most, last {DAYS} days (estimated)", bold=True),
@@ -80,7 +84,8 @@ def _advice_lines(history: History) -> list[str]:
     indent = len(money(best[0].saving))
     for each in best:
         text = printable(f"{each.title}: {each.reason}")
-        first, *rest = textwrap.wrap(text, max(20, screen_width() - indent - 2))
+        width = max(20, screen_width() - indent - 2)
+        first, *rest = textwrap.wrap(text, width, max_lines=most_lines, placeholder="…")
         rest.append(click.style(printable(each.command), fg="cyan"))
         lines.append(f"{click.style(money(each.saving).rjust(indent), fg='green')}  {first}")
         lines += [f"{'':{indent}}  {line}" for line in rest]
