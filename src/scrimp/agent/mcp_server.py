@@ -48,11 +48,10 @@ def serve(project: Path) -> None:
 
 
 def _schema(tool: type[Tool]) -> dict[str, Any]:
-    """Without titles and bounds, which every request would pay for. Calls are checked in full."""
+    """Without defaults and bounds, which every request would pay for. Calls are checked in full."""
     whole = msgspec.json.schema(tool)["$defs"][tool.__name__]
     properties = {
-        name: {"type": "string"}
-        | {k: v for k, v in field.items() if k in ("type", "enum", "description", "default") and v}
+        name: {"type": "string"} | {k: field[k] for k in ("type", "enum") if k in field}
         for name, field in whole["properties"].items()
     }
     required = {"required": whole["required"]} if whole["required"] else {}

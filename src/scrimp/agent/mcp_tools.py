@@ -17,7 +17,6 @@ MAX_ANSWER = 24_000  # characters
 
 _PAGE = MAX_ANSWER - 200
 
-Session = Annotated[str, Meta(description="Id; default latest")]
 Offset = Annotated[int, Meta(ge=0)]
 
 
@@ -30,7 +29,7 @@ class Tool(Struct, forbid_unknown_fields=True):
 
 
 class Spend(Tool):
-    """What agents cost in this project."""
+    """This project's cost."""
 
     by: Literal["day", "model", "session"] = "day"
     days: Annotated[int, Meta(ge=1, le=3660)] = 7
@@ -40,25 +39,25 @@ class Spend(Tool):
 
 
 class Layers(Tool):
-    """A conversation's cost by file, tool and server."""
+    """Latest session's cost by file and tool."""
 
-    session: Session = ""
+    session: str = ""
 
     def answer(self, project: Path) -> str:
         return mcp_reports.layers(project, self.session)
 
 
 class Cache(Tool):
-    """A conversation's cache hits and rebuilds."""
+    """Latest session's cache misses."""
 
-    session: Session = ""
+    session: str = ""
 
     def answer(self, project: Path) -> str:
         return mcp_reports.cache(project, self.session)
 
 
 class Skeleton(Tool):
-    """A source file without function bodies. Cheaper than reading it."""
+    """A source file without function bodies."""
 
     path: str
     offset: Offset = 0
@@ -77,7 +76,7 @@ class Skeleton(Tool):
 
 
 class Receipt(Tool):
-    """The full text of output that scrimp shortened."""
+    """Full text of output scrimp shortened."""
 
     id: str
     offset: Offset = 0

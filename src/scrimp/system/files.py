@@ -6,7 +6,10 @@ from pathlib import Path
 
 
 def private_folder(path: Path) -> Path:
-    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    """Any parent that it has to make is private too."""
+    if not path.parent.exists() and path.parent != path:
+        private_folder(path.parent)
+    path.mkdir(mode=0o700, exist_ok=True)
     return path
 
 
