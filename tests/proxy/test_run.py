@@ -256,3 +256,19 @@ def test_one_command_starts_a_bridge_the_proxy_and_claude_code(home):
         json.loads(totals.read_text()),
     )
     assert row["cost_usd"] == pytest.approx((13_500 * 1.5 + 25_000 * 0.15 + 222 * 7.5) / 1e6)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a folder in use cannot be deleted")
+def test_a_deleted_working_folder_gets_one_line(home):
+    script = f'mkdir gone; cd gone; rmdir ../gone; "{sys.executable}" -m scrimp run -- true'
+    done = subprocess.run(["/bin/sh", "-c", script], cwd=home.path, capture_output=True, text=True)
+    assert done.stderr == "scrimp: The current folder has been deleted. Change to another.\n"
+
+
+def test_a_program_that_cannot_be_pointed_at_the_users_upstream_is_not_run(home):
+    home.write(".env", "OPENAI_BASE_URL=https://gateway.test/v1")
+    program = ("--", sys.executable, "-c", "print('ran')")
+    assert home.scrimp("run", *program, cwd=home.path).stdout == "ran\n"
+    flag = "--upstream=anthropic=http://127.0.0.1:9"
+    done = home.scrimp("run", flag, *program, cwd=home.path, check=False)
+    assert (done.returncode, done.stdout) == (1, "") and "your anthropic upstream" in done.stderr

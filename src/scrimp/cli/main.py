@@ -25,6 +25,7 @@ GROUPS = {
         "benchmark",
         "receipts",
     ],
+    "Repository": ["audit", "cbom"],
     "Models": ["calibrate"],
     "Govern": ["guard"],
     "Set up": ["init", "hooks", "mcp", "import", "doctor", "uninstall"],
@@ -65,6 +66,24 @@ class Commands(click.Group):
             _fail(" ".join(error.format_message().split()).rstrip(".") + "." + hint, 2)
         except ScrimpError as error:
             _fail(str(error), 1)
+        except BrokenPipeError:  # click ends quietly, as a pipeline expects.
+            raise
+        except OSError as error:
+            _fail(_explained(error), 1)
+
+
+def _explained(error: OSError) -> str:
+    if isinstance(error, FileNotFoundError) and not error.filename and not _has_folder():
+        return "The current folder has been deleted. Change to another."
+    where = f": {error.filename}" if error.filename else ""
+    return f"{error.strerror or error}{where}."
+
+
+def _has_folder() -> bool:
+    try:
+        return bool(os.getcwd())
+    except FileNotFoundError:
+        return False
 
 
 def _fail(message: str, code: int) -> None:

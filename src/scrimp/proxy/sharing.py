@@ -150,4 +150,4 @@ def _start_proxy(port: int) -> Listing:
                 return listing
     process.kill()
     said = log.read_text(errors="replace").strip().rpartition("\n")[2].removeprefix("scrimp: ")
-    raise ScrimpError(f"The proxy did not start. {said}".strip())
+    raise ScrimpError(said or f"It did not answer within {START_S} seconds.")

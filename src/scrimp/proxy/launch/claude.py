@@ -89,7 +89,7 @@ def _unless_redirecting(path: Path) -> dict[str, str]:
     env = _variables(_read(path))
     for name in (BASE_URL, *network_variables(env)):
         if name in env or name.upper() in env:
-            raise Unproxied(f"{path} sets {name.upper()}")
+            raise Unproxied(f"{path} sets {name.upper()}", *["anthropic"] * (name != BASE_URL))
     return env
 
 
@@ -131,7 +131,7 @@ def _parse(content: bytes, where: str) -> dict[str, Any]:
     except BAD_DATA:
         # It might still name a gateway, whose key must not go to the provider instead.
         raise Unproxied(
-            f"{where} is not valid JSON, so where it sends requests is unknown"
+            f"{where} is not valid JSON, so where it sends requests is unknown", "anthropic"
         ) from None
 
 

@@ -39,7 +39,8 @@ def check_env_files(given: Launch) -> None:
     for path in _env_files(given.argv):
         for name in _REDIRECTS(read_text(path)):
             if name.upper() not in given.env and name not in given.env:
-                raise Unproxied(f"{path} sets {name}. Export it to have the requests metered")
+                reason = f"{path} sets {name}. Export it to have the requests metered"
+                raise Unproxied(reason, *VARIABLES)
 
 
 def _env_files(argv: list[str]) -> Iterator[Path]:

@@ -7,7 +7,8 @@ import os
 import sys
 from pathlib import Path
 
-from scrimp.proxy.launch.files import Table, dotenv, json_with_comments, lookup, merged, read_table
+from scrimp.core.jsonish import json_with_comments
+from scrimp.proxy.launch.files import Table, dotenv, lookup, merged, read_table
 from scrimp.proxy.launch.plan import Launch, Plan, Unproxied
 from scrimp.proxy.terminals import network_variables
 
@@ -36,7 +37,7 @@ def plan(given: Launch) -> Plan:
     flagged = {"-s", "--sandbox", "--sandbox=true"} & set(given.argv)
     sandbox = seen.get("GEMINI_SANDBOX") or flagged or lookup(settings, "tools", "sandbox")
     if sandbox and sandbox not in ("0", "false") and lookup(sandbox, "enabled") is not False:
-        raise Unproxied("its sandbox cannot reach this machine's loopback address")
+        raise Unproxied("its sandbox cannot reach this machine's loopback address", "gemini")
 
     def launch(urls: dict[str, str], _folder: Path) -> Launch:
         ours = {BASE_URL: urls["gemini"]}

@@ -38,15 +38,19 @@ def run(argv: list[str], settings: Settings, chosen: Collection[str], label: str
     agent, given = agent_name(argv[0]), Launch(argv, dict(os.environ))
     planner: Planner = import_module(f"scrimp.proxy.launch.{agent or 'command'}").plan
 
-    def direct(reason: object) -> int:
+    def direct(reason: object, used: Collection[str]) -> int:
+        because = f"because {str(reason).rstrip('.')}."
+        # Going direct would take a key that is meant for the user's upstream somewhere else.
+        if own := next((name for name in used if name in settings.upstreams), None):
+            raise ScrimpError(f"Cannot point {argv[0]} at your {own} upstream, {because}")
         logs = " Its logs are still metered." if agent in _WITH_LOGS else ""
-        say(f"Running {argv[0]} without the proxy, because {str(reason).rstrip('.')}.{logs}")
+        say(f"Running {argv[0]} without the proxy, {because}{logs}")
         return run_in_front(argv, given.env)
 
     try:
         plan = planner(given)
     except Unproxied as reason:
-        return direct(reason)
+        return direct(reason, reason.upstreams)
     bases = {
         name: checked_url(base, f"The agent's {name} base URL")
         for name, base in plan.bases.items()
@@ -72,10 +76,7 @@ def run(argv: list[str], settings: Settings, chosen: Collection[str], label: str
     try:
         membership.join(next(map(local_port, ours.values()), None) or settings.port)
     except (ScrimpError, OSError) as error:
-        # Going direct would take a key that is meant for the user's upstream somewhere else.
-        if plan.bases.keys() & settings.upstreams.keys():
-            raise ScrimpError(f"Cannot start the proxy: {error}") from None
-        return direct(f"the proxy cannot start: {error}")
+        return direct(f"the proxy cannot start: {error}", plan.bases)
     try:
         if settings.ssl:
             from scrimp.proxy.launch.intercepting import intercepting

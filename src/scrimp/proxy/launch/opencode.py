@@ -9,11 +9,10 @@ from pathlib import Path
 
 import msgspec
 
-from scrimp.core.jsonish import BAD_DATA
+from scrimp.core.jsonish import BAD_DATA, json_with_comments
 from scrimp.proxy.launch import command
 from scrimp.proxy.launch.files import (
     Table,
-    json_with_comments,
     lookup,
     merged,
     read_table,
@@ -72,8 +71,8 @@ def _own_settings(env: dict[str, str]) -> list[Table]:
     config = Path(env.get("XDG_CONFIG_HOME") or home / ".config", "opencode")
     paths = [config / name for name in ("config.json", *_FILES)]
     paths += [Path(env["OPENCODE_CONFIG"])] if env.get("OPENCODE_CONFIG") else []
-    for folder in filter(None, (str(home / ".opencode"), env.get("OPENCODE_CONFIG_DIR"))):
-        paths += [Path(folder, name) for name in _FILES]
+    for own in filter(None, (str(home / ".opencode"), env.get("OPENCODE_CONFIG_DIR"))):
+        paths += [Path(own, name) for name in _FILES]
     for folder in (here, *here.parents):
         for path in (folder / inner / name for inner in ("", ".opencode") for name in _FILES):
             if path not in paths and "baseURL" in read_text(path):

@@ -16,6 +16,11 @@ class Launch(Struct):
 class Unproxied(Exception):
     """The agent has to go direct. The message says why, and reads on from "because"."""
 
+    def __init__(self, reason: str, *upstreams: str) -> None:
+        """`upstreams` are those whose requests may then go to the provider's own API."""
+        super().__init__(reason)
+        self.upstreams = upstreams
+
 
 class Plan(Struct):
     """Made from the agent's command line, environment and settings, none of which it changes."""
