@@ -9,18 +9,23 @@ import signal
 import stat
 import sys
 import time
+from itertools import pairwise
 from pathlib import Path
 from subprocess import PIPE, STDOUT
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from scrimp.agent.filtering import Channel
 from scrimp.core.errors import ScrimpError
 from scrimp.shrink.redaction import Redactor
 from scrimp.system import receipts
 from scrimp.system.shims import without_batch_file
 from support.home import SCRIMP
 
-PYTEST = (Path(__file__).parents[1] / "shrink/fixtures/outputs/pytest-verbose.txt").read_text()
+FIXTURES = Path(__file__).parents[1] / "shrink/fixtures/outputs"
+PYTEST = (FIXTURES / "pytest-verbose.txt").read_text()
 TOKEN = "ghp" + "_" + "a1B2c3D4e5F6" * 3
 
 
@@ -204,3 +209,15 @@ def test_windows_shims_never_hand_arguments_to_cmd(home):
     assert without_batch_file([other, "test"]) == [other, "test"]
     with pytest.raises(ScrimpError, match="batch file"):
         without_batch_file([other, "a&b"])
+
+
+@given(st.sampled_from(sorted(FIXTURES.glob("*.txt"))), st.lists(st.integers(0, 5000), max_size=6))
+def test_pauses_anywhere_lose_no_failure(path, cuts):
+    data, channel, parts = path.read_bytes(), Channel(Redactor(), "default"), []
+    for start, end in pairwise([0, *sorted(cuts), len(data) + 5000]):
+        parts += [channel.feed(data[start:end]), channel.pause()]
+    redacted, shown = map(b"".join, zip(*parts, channel.close(), strict=True))
+    assert redacted == data
+    assert len(shown) <= len(data)
+    for line in re.findall(rb"(?m)^(?:E +\S.*|\w+Error: .*|panic: .*)", data):
+        assert line in shown
