@@ -57,12 +57,10 @@ def test_a_secret_in_a_result_is_held_back_until_it_is_allowed(home, agent):
     for prompt, resume in ((shell("cat notes.txt"), False), ("Go on.", True)):
         code, output = run(prompt, resume)
         assert not any(KEY.encode() in each.body for each in api.received)
-        assert api.served["requests"] and (code or resume)
-        id = override(output) if code else None
-    if id:  # Otherwise the agent dropped the result when it resumed.
-        home.scrimp("guard", "allow", id)
-        assert run("Go on.", True)[0] == 0
-        assert KEY.encode() in api.received[-1].body
+        assert code and api.served["requests"] == 1
+    home.scrimp("guard", "allow", override(output))
+    assert run("Go on.", True)[0] == 0
+    assert any(KEY.encode() in each.body for each in api.received)
 
 
 def test_a_loop_is_stopped_at_its_limit_and_nothing_else_is_flagged(home, agent):

@@ -14,8 +14,11 @@ _BASE64 = re.compile(rb'[",][A-Za-z0-9+/]{%d,}' % MEDIA_SIZE)
 _CALLS = ("tool_use", "function_call", "custom_tool_call")
 #: Fields that hold media, ciphertext or ids, and no text.
 _OPAQUE = re.compile(r"(file_)?data|encrypted_\w+|(thought)?[sS]ignature|(\w+_)?id").fullmatch
-#: Claude Code writes this for the model when it resumes after a request that had no answer.
-_NOT_A_REPLY = ["No response requested."]
+#: What Claude Code and Gemini CLI write in the model's name after a request that had no answer.
+_NOT_REPLIES = (
+    ["No response requested."],
+    ["[The previous response was interrupted before it completed.]"],
+)
 _ANY = msgspec.json.Decoder(object)
 
 Message = dict[str, Any]
@@ -81,7 +84,7 @@ def _parts(message: Message) -> list[Message]:
 
 def _is_models(message: Message) -> bool:
     if message.get("role") in ("assistant", "model"):
-        return [part.get("text") for part in _parts(message)] != _NOT_A_REPLY
+        return [part.get("text") for part in _parts(message)] not in _NOT_REPLIES
     return str(message.get("type")).endswith(("_call", "reasoning", "compaction"))
 
 
