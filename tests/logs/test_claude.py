@@ -68,6 +68,17 @@ def test_a_relays_constant_id_keeps_requests_apart_and_copies_together(home):
     assert totals(home) == (4, 400, 40)
 
 
+def test_a_relay_may_repeat_an_id_that_looks_like_the_providers(home):
+    transcript(home, [reply(n, message={"id": "msg_" + "a" * 24}) for n in (1, 2, 2, 3)])
+    assert totals(home) == (3, 300, 30)
+
+
+def test_cache_writes_given_only_by_lifetime_count(home):
+    split = {"ephemeral_5m_input_tokens": 30, "ephemeral_1h_input_tokens": 4}
+    transcript(home, [reply(1, usage={"cache_creation": split})])
+    assert home.spend().cache_write == 34
+
+
 def test_a_forks_copy_stays_with_the_conversation_that_paid(home):
     transcript(home, [reply(1, session="fork", requestSessionId="s1")], "fork")
     home.index()

@@ -8,6 +8,7 @@ import os
 import socket
 import sqlite3
 import threading
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import brotli
@@ -17,8 +18,11 @@ from aiohttp import web
 from scrimp.ledger.database import ledger_path
 from scrimp.system.faults import faults_path
 from support.anthropic_api import AnthropicApi, call, events
+from support.dialects import Talk
+from support.in_process import proxying
 from support.loopback import Loopback, free_port, sse, zstd
 from support.proxy import ANTHROPIC_HEADERS, eventually, exchanges, message_request, serving
+from support.tool_texts import TESTS
 
 
 class Paused(AnthropicApi):
@@ -126,6 +130,48 @@ def test_an_upstream_that_is_down_gives_502_in_the_apis_shape(home):
     assert exchanges(home)[0]["status"] == 502
 
 
+def test_the_reply_to_a_shortened_request_streams_as_it_comes_and_byte_for_byte(home):
+    """Headroom 2465 and 3587 (buffering), and 2438 (a server tool's input was lost)."""
+
+    class Searching(Paused):
+        def message(self, body):
+            message = super().message(body)
+            search = {"type": "server_tool_use", "id": "srvtoolu_1", "name": "web_search"}
+            message["content"].insert(0, search | {"input": {"query": "sum"}})
+            return message
+
+    with Searching() as api, proxying(api, profile="lean") as proxy:
+        (talk := Talk(api, stream=True)).add("Bash", TESTS, command="go test -v")
+        response = proxy.open(json.dumps(talk.body()).encode())
+        assert response.read(len(api.start)) == api.start
+        api.go.set()
+        assert response.read() == api.rest
+    assert b"server_tool_use" in api.start
+    assert len(talk.results()[0]) < len(TESTS) / 4
+    assert api.received[-1].json["stream"] is True
+    assert home.counts() == api.served
+
+
+def test_memory_does_not_grow_with_the_requests_of_a_long_conversation():
+    """Headroom 2820."""
+    reply = {"type": "message", "content": [], "usage": {"input_tokens": 9, "output_tokens": 1}}
+    with (
+        answering(body=json.dumps(reply)) as api,
+        proxying(api, profile="lean", cache_markers=False) as proxy,
+    ):
+        (talk := Talk(api)).use(proxy, "Bash", TESTS, command="go test -v")
+        talk.say(proxy, "word " * 200_000)
+        tracemalloc.start()
+        try:
+            for n in range(30):
+                talk.use(proxy, "Bash", "ok", command=f"make {n}")
+                api.received.clear()
+            peak = tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+    assert peak < 15 * len(json.dumps(talk.body()))
+
+
 def test_bytes_are_relayed_before_the_reply_ends_and_shutdown_waits_for_the_rest(home):
     with Paused() as api, serving(home, anthropic=api.url) as proxy:
         response = proxy.open()
@@ -202,6 +248,14 @@ def test_a_request_that_we_cannot_read_is_forwarded_and_its_reply_still_billed(h
     assert api.received[0].body == body
     assert home.counts() == truth.served
     assert not faults_path().exists()
+
+
+def test_replies_that_share_one_id_each_count(home):
+    answer = json.dumps(AnthropicApi().message(json.loads(message_request())))
+    with answering(body=answer) as api, serving(home, anthropic=api.url) as proxy:
+        for _ in range(3):
+            proxy.send()
+    assert home.spend().requests == 3
 
 
 def test_a_reply_with_no_usage_is_estimated(home):

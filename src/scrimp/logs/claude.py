@@ -72,6 +72,7 @@ class Reader(LogReader):
     replies: dict[str, _Reply] = {}  # the latest ones, which may get more lines
     side_models: dict[str, str] = {}  # of the side calls in flight, by their source
     latest: str = ""  # the latest timestamp, for records that have none
+    last_id: str = ""  # a relay that repeats it names no reply with it
     forked: bool = False
     interleaved: bool = False  # older versions write parallel subagents into their parent's file
     total: Total | None = None  # the last one, until the conversation moves on
@@ -195,6 +196,8 @@ class Reader(LogReader):
     def _turn(self, line: Record, message: Message, name: str) -> Turn:
         at = milliseconds(line.timestamp or self.latest)
         issued = message.id if message.id and issued_by_provider(message.id) else ""
+        if line.request_id and not line.is_sidechain:
+            issued, self.last_id = "" if issued == self.last_id else issued, issued
         if not line.request_id:
             # A relay may give every reply the same id, but only a true copy has the same time.
             key, anonymous = name if issued else f"{name} {at}", True

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from scrimp.core.accounts import account_id
 from scrimp.core.jsonish import BAD_DATA
+from scrimp.core.recent import Recent
 from scrimp.core.subjects import MAX_NAME
 from scrimp.core.tokens import estimate
 from scrimp.core.turn import (
@@ -49,6 +50,7 @@ class Metering:
     def __init__(self, record: Callable[[Findings], None], patterns: list[str]) -> None:
         self.record, self._patterns = record, patterns
         self.conversations = Conversations()
+        self.ids: Recent[str, None] = Recent(1000)  # of replies, since some relays reuse one
         self.requests = 0
 
     @cached_property
@@ -129,7 +131,8 @@ class Measurement:
             )
         exchange.stop_reason, exchange.titling = meter.stop_reason[:MAX_LABEL], asked.titling
         exchange.error = self._clean(self._error(cut), MAX_NAME)
-        named = meter.named and usage.total > 0
+        named = meter.named and usage.total > 0 and meter.id not in self._metering.ids
+        self._metering.ids[meter.id] = None
         turn = Turn(
             meter.id if named else os.urandom(16).hex(),
             self._at,

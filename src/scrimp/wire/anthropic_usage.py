@@ -17,6 +17,7 @@ issued_by_provider = re.compile(r"msg_[\w-]{16}", re.A).match
 
 
 class _Lifetimes(Struct, gc=False):
+    ephemeral_5m_input_tokens: Count | None = None
     ephemeral_1h_input_tokens: Count | None = None
 
 
@@ -44,13 +45,14 @@ class ApiUsage(Struct, omit_defaults=True, gc=False):
     model: str | None = None
 
     def counts(self) -> Usage:
-        write = self.cache_creation_input_tokens or 0
         lifetimes, details, tools = (
             self.cache_creation,
             self.output_tokens_details,
             self.server_tool_use,
         )
         long = (lifetimes and lifetimes.ephemeral_1h_input_tokens) or 0
+        if (write := self.cache_creation_input_tokens) is None:
+            write = long + ((lifetimes and lifetimes.ephemeral_5m_input_tokens) or 0)
         return Usage(
             self.input_tokens or 0,
             write,
