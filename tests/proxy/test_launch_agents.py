@@ -176,3 +176,11 @@ def test_a_gateway_in_openais_older_variable_is_not_hidden_by_the_newer(planned)
     bases, launch = planned("command x.py", OPENAI_API_BASE=GATEWAY)
     assert (bases, launch.env["OPENAI_API_BASE"]) == ({"openai": GATEWAY}, "ours/openai")
     assert "OPENAI_BASE_URL" not in launch.env
+
+
+@pytest.mark.parametrize(
+    ("env", "search"), [({}, "true"), ({"ENABLE_TOOL_SEARCH": "auto"}, "auto")]
+)
+def test_our_base_url_does_not_cost_claude_code_its_tool_search(planned, env, search):
+    """Headroom 746."""
+    assert planned("claude", **env)[1].env["ENABLE_TOOL_SEARCH"] == search

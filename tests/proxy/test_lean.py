@@ -79,6 +79,7 @@ def test_a_fresh_read_stays_exact_whatever_the_tool(api, tool, arguments):
 
 
 def test_lines_already_seen_are_pointed_to_and_asking_again_gets_them(api):
+    """Headroom 2586 and 3098: a mark says where the lines are and how to get them."""
     first = source("shop")
     changed = "1\timport os\n" + source("shop", first=2).replace("field100 ", "renamed ")
     with proxying(api, profile="lean") as proxy:

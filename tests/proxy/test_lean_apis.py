@@ -7,6 +7,7 @@ import uuid
 import aiohttp
 import pytest
 
+from scrimp.system.faults import faults_path
 from support.dialects import DIALECTS, KEY, ChatTalk, GeminiTalk, ResponsesTalk, Talk
 from support.in_process import proxying
 from support.openai_api import OpenAiApi
@@ -259,3 +260,10 @@ def test_an_agents_user_text_is_never_touched(tools, headers, profile):
         talk = ChatTalk(api, tools=tools, headers=headers)
         talk.say(proxy, FILES + "Why does stock.py fail?")
     assert api.received[-1].json["messages"] == talk.items
+
+
+def test_a_semantic_model_that_is_not_on_disk_leaves_the_ranking_to_words():
+    with OpenAiApi() as api, proxying(api, profile="lean", semantic_model="~/none") as proxy:
+        ChatTalk(api, tools=False).say(proxy, FILES + "Why does stock.py fail?")
+    assert len(api.received[-1].body) < 0.4 * len(FILES)
+    assert "semantic model" in faults_path().read_text()

@@ -94,6 +94,7 @@ def test_a_project_that_names_its_own_host_runs_direct_and_is_metered_from_logs(
 
 @pytest.mark.parametrize("mode", ["acceptEdits", "auto"])
 def test_the_provider_gets_the_same_request_as_it_would_direct(home, api, mode):
+    """Headroom 746 and 1158: the same deferred tools, model and betas."""
     session = "11111111-2222-4333-8444-555555555555"
     args = ("-p", "hi", "--session-id", session, "--permission-mode", mode)
     env, folder = ENV | {"ANTHROPIC_BASE_URL": api.url}, home.repository()

@@ -95,6 +95,7 @@ class ChatGptBackend(OpenAiApi):
 
 @pytest.mark.parametrize("websocket", [True, False], ids=["socket", "zstd"])
 def test_a_chatgpt_login_goes_to_the_chatgpt_backend(home, websocket):
+    """Headroom 71."""
     need_client("codex")
     chatgpt_login(home)
     with ChatGptBackend(websocket) as api, ChatGptBackend() as account_service:

@@ -222,6 +222,7 @@ contents = st.lists(blocks, max_size=3) | st.sampled_from(["", "words " * 900])
     st.sampled_from(["interactive", "unknown"]),
 )
 def test_any_valid_request_stays_valid_and_reads_the_same(body, top_level, kind):
+    """LiteLLM 30480 (a fifth marker) and Headroom 2939 (lifetimes out of order)."""
     body |= top_level
     before = lifetimes(body)
     draft = AnthropicDraft(ANTHROPIC, "/v1/messages", {}, json.dumps(body).encode())

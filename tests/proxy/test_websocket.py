@@ -69,6 +69,8 @@ def run(home, api, client, **options):
 
 
 def test_each_response_is_one_request_in_one_conversation(home):
+    """Headroom 79."""
+
     async def client(socket, _):
         chain = {"generate": False, "input": []}
         for _ in range(4):

@@ -42,7 +42,7 @@ def events(message):
     yield {"type": "message_start", "message": start}
     yield {"type": "ping"}
     for index, block in enumerate(message["content"]):
-        if block["type"] == "tool_use":
+        if block["type"].endswith("tool_use"):
             empty = {"input": {}}
             delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
         else:

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from scrimp.config.settings import Settings
+from scrimp.core.errors import ScrimpError
 from scrimp.core.jsonish import BAD_DATA
 from scrimp.ledger.cuts import Cuts
 from scrimp.proxy.drafts import Draft
@@ -44,11 +45,11 @@ class Chats:
         said = _said(draft.asked.system, -1)
         digest = hashlib.sha256(msgspec.json.encode([each.text for each in said]))
         messages, removed = draft.messages, 0
-        for from_model, group in groupby(
-            range(len(messages)), lambda place: read_item(draft.reader, messages[place]).from_model
-        ):
+        items = [read_item(draft.reader, message) for message in messages]
+        for from_model, group in groupby(range(len(items)), lambda at: items[at].from_model):
             places = list(group)
-            new = [] if from_model else [s for at in places for s in _said(messages[at], at)]
+            spoken = [at for at in places if not (from_model or items[at].results)]
+            new = [each for at in spoken for each in _said(messages[at], at)]
             said += new
             digest.update(msgspec.json.encode([each.text for each in new]))
             fresh = may_cut and places[-1] == len(messages) - 1
@@ -80,7 +81,13 @@ class Chats:
 
     @cached_property
     def _ranker(self) -> Ranker | None:
-        return None
+        from scrimp.system.embeddings import load_ranker
+
+        try:
+            return load_ranker(self._settings.semantic_model)
+        except ScrimpError as error:
+            note_fault("loading the semantic model, so files are ranked by their words", error)
+            return None
 
 
 def _offers_tools(draft: Draft) -> bool:
