@@ -38,6 +38,7 @@ class Situation(NamedTuple):
     secrets: Sequence[str] = ()  # the kinds found in new content, and never the secrets
     tool: str = ""
     repeats: int = 0  # how many times running it was called with the same arguments
+    named: bool = True  # the client gave the session's name, so it will be the same on resuming
 
 
 class Verdict(NamedTuple):
@@ -68,10 +69,11 @@ def digest(*values: object) -> str:
 def verdicts(limits: "Limits", situation: Situation) -> Iterator[Verdict]:
     """Compaction is the way out of several limits, so it is never blocked."""
     places = {"day": "", "month": "", "quota": "", "project": situation.project}
+    here = situation.session if situation.named else situation.project
     for rule, message in _breaches(limits, situation):
         block = rule in limits.block and situation.purpose != "compaction"
         detail = {"secret": situation.secrets, "loop": situation.tool}.get(rule)
-        id = digest(rule, places.get(rule, situation.session), detail)
+        id = digest(rule, places.get(rule, here), detail)
         yield Verdict(rule, block, message, id)
 
 

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from scrimp.config.settings import Settings, load_settings
 from scrimp.core.jsonish import BAD_DATA
 from scrimp.core.tokens import estimate
-from scrimp.core.turn import Findings
+from scrimp.core.turn import UNNAMED, Findings
 from scrimp.guard.decisions import decide
 from scrimp.guard.rules import Situation, Verdict, needs_ledger, verdicts
 from scrimp.guard.standing import Standing, read_standing
@@ -144,6 +144,7 @@ class Guard:
             secrets,
             tail.tool,
             tail.repeats,
+            not thread.session.startswith(UNNAMED),
         )
 
 
