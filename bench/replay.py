@@ -13,7 +13,7 @@ def main() -> None:
         done = run([SCRIMP, "replay", "--json"], home, 2)
     totals = json.loads(done.output)["totals"]
     assert totals["requests"] == truth["totals"]["requests"]
-    assert totals["lean_covered_pct"] > 99
+    assert totals["lean_covered_pct"] + totals["lean_scaled_pct"] > 99
     show("Replay of 1 GB, wall on two cores", done.wall, " s", 60, f"{done.cpu:.0f} s of CPU")
     show("Peak memory of a process", done.peak_mb, " MB", MAX_MB)
 

@@ -7,9 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from scrimp.ledger.database import open_ledger
+from scrimp.ledger.queries import ALL_TIME
 from scrimp.planner.records import Marker
 from scrimp.planner.terms import Terms
+from scrimp.reports.replay import run, sample
 from scrimp.reports.replay.provider import Cache
+from scrimp.reports.replay.view import replay_view
 from support import claude_logs
 from support.claude_logs import line, reply, transcript, user
 from support.in_process import Clock, proxying
@@ -112,25 +116,40 @@ def source(n):
     return "".join(f"{i}\tvalue = {n} * {i} + offset\n" for i in range(400))
 
 
-def reading(home, last_call):
+def reading(home, last_call, session="s1", first=0):
     """Forty reads of new files, then one more call."""
-    lines = [user(YESTERDAY), "not json"]
+    lines = [user(YESTERDAY)]
     for n in range(41):
         name, arguments = last_call if n == 40 else ("Read", {"file_path": f"/srv/{n}.py"})
-        call = {"type": "tool_use", "id": f"t{n}", "name": name, "input": arguments}
+        call = {"type": "tool_use", "id": f"t{first + n}", "name": name, "input": arguments}
         usage, at = billed(n * 4000, 4000, long=True), YESTERDAY + n
-        result = {"type": "tool_result", "tool_use_id": f"t{n}", "content": source(n)}
-        lines += [reply(n, at, 0, 20, usage=usage, message={"content": [call]}), user(at, [result])]
-    transcript(home, [*lines, line("system", at, subtype="compact_boundary")])
-    return replay(home)["totals"]
+        result = {"type": "tool_result", "tool_use_id": f"t{first + n}", "content": source(n)}
+        lines += [
+            reply(first + n, at, 0, 20, usage=usage, message={"content": [call]}),
+            user(at, [result]),
+        ]
+    lines.append(line("system", at, subtype="compact_boundary"))
+    transcript(home, ["not a record", *(each | {"sessionId": session} for each in lines)], session)
 
 
 @pytest.mark.parametrize(("file", "repeats"), [(39, 0), (0, 1)])
 def test_lean_pays_to_read_a_cleared_file_again_before_editing_it(home, file, repeats):
-    totals = reading(home, ("Edit", {"old_string": f"value = {file} * 7 + offset"}))
+    reading(home, ("Edit", {"old_string": f"value = {file} * 7 + offset"}))
+    totals = replay(home)["totals"]
     assert (totals["repeats"], totals["lean_covered_pct"]) == (repeats, 100)
     assert (totals["levers_usd"]["repeats"] < 0) == bool(repeats)
     assert totals["levers_usd"]["clearing"] > 0
+
+
+def test_a_long_history_is_sampled_and_scaled_up(home, monkeypatch):
+    for n in range(4):
+        reading(home, ("Read", {}), f"s{n}", 100 * n)
+    home.index()
+    monkeypatch.setattr(sample, "SAMPLE_BYTES", 1)
+    with open_ledger() as db:
+        some, every = (replay_view(run.replay(db, ALL_TIME, {}, all_)).total for all_ in (0, 1))
+    assert (some.scaled, every.scaled) == (3 * some.with_text, 0)
+    assert some.lean == every.lean > 0
 
 
 @pytest.mark.parametrize("ttl", ["5m", None])

@@ -138,4 +138,4 @@ def test_the_dashboard_shows_it_with_a_heatmap(home, tmp_path):
     proxied(OUTLASTED, SHORTENED, DEARER)
     with chromium(tmp_path) as browser, dashboard(home) as url, visit(browser, url) as page:
         expect(page.locator("#savings .lead b")).to_have_text("$0.18")
-        expect(page.locator("#savings ul.heat li")).to_contain_text("90%/srv/<b>a.py")
+        expect(page.locator("#savings ul.heat li")).to_contain_text("90%<b>a.py")

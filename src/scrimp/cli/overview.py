@@ -153,7 +153,7 @@ def _saved(found: Overview, width: int) -> list[str]:
     if saved.active:
         rows["Saved"] = f"{notes.saved(saved)} by the proxy in {TREND_DAYS} days (estimated)"
     if outcome.modelled:
-        lean = f", lean {share(outcome.lean, outcome.observe)}" * bool(outcome.with_text)
+        lean = f", lean {share(outcome.lean, outcome.observe)}" * outcome.has_lean
         safe = f"{money(outcome.safe)} ({share(outcome.safe, outcome.observe)})"
         rows["Last replay"] = f"safe saves {safe} in {TREND_DAYS} days{lean} (estimated)"
     return [f"{name:<14}{text}"[:width] for name, text in rows.items()]

@@ -42,10 +42,15 @@ _PAYERS = {
 @options.project
 @options.source
 @options.account
+@click.option(
+    "--all", "everything", is_flag=True, help="Play lean on every transcript, however many."
+)
 @options.as_json
 @options.demo
 @options.offline
-def command(since: date | None, until: date | None, as_json: bool, **scope: Any) -> None:
+def command(
+    since: date | None, until: date | None, everything: bool, as_json: bool, **scope: Any
+) -> None:
     """Plays your history through the proxy's planner and a model of the cache, offline.
 
     It is an estimate, and cannot measure whether tasks would still succeed.
@@ -54,7 +59,7 @@ def command(since: date | None, until: date | None, as_json: bool, **scope: Any)
     with open_history(**scope) as history:
         span = history.calendar.span(since, until)
         with showing_progress("Replaying", lambda total: plural(total, "request")) as progress:
-            sessions = replay(history.db, span, history.only, usable_cores(), progress)
+            sessions = replay(history.db, span, history.only, everything, usable_cores(), progress)
         empty = [] if sessions else history.why_empty()
     if not history.demo:
         whole = [
@@ -83,7 +88,7 @@ def _screen(found: Replay, demo: bool, width: int) -> list[str]:
 
 def _profiles(title: str, outcome: Outcome, width: int) -> list[str]:
     rows = {"observe": 0, "safe": outcome.safe, "safe --keep-warm": outcome.warm}
-    rows |= {"lean": outcome.lean} if outcome.with_text else {}
+    rows |= {"lean": outcome.lean} if outcome.has_lean else {}
     rows |= {"one-hour setting, no proxy": outcome.setting} if outcome.setting else {}
     columns = [
         Column(title, rows),
@@ -115,7 +120,7 @@ def _levers(total: Outcome, width: int) -> list[str]:
 def _projects(projects: dict[str, Outcome], width: int) -> list[str]:
     names, rows = project_names(projects), list(projects.values())[:_PROJECTS]
     title = "Project" if len(projects) <= _PROJECTS else f"Costliest {_PROJECTS} projects"
-    lean = [share(o.lean, o.observe) if o.with_text else "no text" for o in rows]
+    lean = [share(o.lean, o.observe) if o.has_lean else "no text" for o in rows]
     columns = [
         Column(title, [names[project] for project in projects][:_PROJECTS], least=12),
         Column("Cost", [money(o.observe, o.unpriced > 0) for o in rows], right=True),
@@ -149,9 +154,15 @@ def _basis(found: Replay) -> list[str]:
             " cloud accounts and models other than Claude are counted as they were reported."
         )
     if total.modelled:
+        covered = share(total.with_text + total.scaled, total.observe)
         said.append(
-            f"Lean needs Claude Code's transcripts, which covered"
-            f" {share(total.with_text, total.observe)} of the bill; the rest counts as under safe."
+            f"Lean needs Claude Code's transcripts, which covered {covered} of the bill;"
+            " any other part counts as under safe."
+        )
+    if total.scaled:
+        said.append(
+            f"It was played on a sample with {share(total.with_text, total.observe)} of the bill,"
+            " and scaled up. --all plays everything."
         )
     if total.through_proxy:
         changed = plural(total.through_proxy, "request")

@@ -21,6 +21,7 @@ class Outcome(Struct, gc=False):
     observe: int = 0  # the bill with nothing changed
     modelled: int = 0  # the part of it that was replayed; the rest is as it was reported
     with_text: int = 0  # the part that `lean` was replayed on
+    scaled: int = 0  # the part that has text too, but takes its `lean` from the rest
     reported: int = 0  # for the replayed requests that the proxy had not changed
     predicted: int = 0  # what the cache model makes of the same
     through_proxy: int = 0  # requests that it had changed
@@ -46,6 +47,10 @@ class Outcome(Struct, gc=False):
     @property
     def lean(self) -> int:
         return self.safe + self.cuts + self.clearing - self.repeat_cost
+
+    @property
+    def has_lean(self) -> bool:
+        return bool(self.with_text or self.scaled)
 
     @property
     def setting_suffices(self) -> bool:

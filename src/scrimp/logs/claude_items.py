@@ -112,7 +112,8 @@ def _add(said: Said, message: Raw) -> None:
     item, content = _ITEMS.read(message), _CONTENT.decode(_MESSAGE.decode(message).content)
     said.item.calls = [*said.item.calls, *item.calls]
     said.item.results = [*said.item.results, *item.results]
-    texts, arguments = [], []
+    texts: list[str] = []
+    arguments: list[str] = []
     for block in [_Block(content)] if isinstance(content, str) else content:
         texts += [block.text] * bool(block.text)
         for name, value in block.input.items():

@@ -20,6 +20,7 @@ from scrimp.planner.records import Kind, Memory, Request
 from scrimp.pricing.rates import Card
 from scrimp.reports.replay.lean import LeanBill, play_lean
 from scrimp.reports.replay.player import Player
+from scrimp.reports.replay.sample import Sample, scale_up
 from scrimp.reports.replay.threads import Played, billing_of, threads_of
 from scrimp.system.children import follow_parent
 
@@ -43,10 +44,14 @@ def replay(
     db: Ledger,
     span: Span,
     only: Filter,
+    everything: bool = False,
     workers: int = 1,
     progress: Callable[[int, int], None] | None = None,
 ) -> list[Replayed]:
-    """Only a program with one thread may ask for several `workers`."""
+    """With `everything`, `lean` is not played on a sample.
+
+    Only a program with one thread may ask for several `workers`.
+    """
     sessions = replays.sessions(db, span, only)
     total, done = sum([session.requests for session in sessions]), 0
     pool: Executor = (
@@ -54,14 +59,16 @@ def replay(
         if workers > 1 and total >= POOL_FROM_REQUESTS
         else ThreadPoolExecutor(1)
     )
-    found = []
+    found, sample = [], Sample(db, sessions, everything)
     try:
-        for started in _ahead(_start_each(db, sessions, span, pool)):
+        for started in _ahead(_start_each(db, sessions, span, sample, pool)):
             found.append(_finish(started))
             if progress:
                 progress(done := done + started.replayed.session.requests, total)
     finally:
         pool.shutdown(cancel_futures=True)
+    for billing in {each.billing for each in found}:
+        scale_up([each.outcome for each in found if each.billing == billing])
     return found
 
 
@@ -75,12 +82,9 @@ def _ahead(started: Iterator[_Started]) -> Iterator[_Started]:
 
 
 def _start_each(
-    db: Ledger, sessions: list[Session], span: Span, pool: Executor
+    db: Ledger, sessions: list[Session], span: Span, sample: Sample, pool: Executor
 ) -> Iterator[_Started]:
     """Text is the slow part, so `lean` is played elsewhere, knowing what `safe` knew by then."""
-    logs: defaultdict[str, list[str]] = defaultdict(list)
-    for name, path in replays.claude_logs(db):
-        logs[name].append(path)
     card = cache(lambda model, day: stored_card(db, model, day) or Card())
     safe, warm = Planner(), Planner()
     habits: defaultdict[Kind, deque[tuple[str, Memory]]] = defaultdict(
@@ -89,15 +93,17 @@ def _start_each(
     for session in sessions:
         turns = replays.recorded(db, session.id)
         threads, rest = threads_of(session, turns, span, lambda m, at: card(m, at // DAY_MS))
-        lean = None
-        if threads and session.agent == "claude" and (paths := logs.get(session.name)):
+        lean, billing, paths = None, billing_of(turns), sample.logs(session)
+        if threads and paths and sample.takes_next(billing):
             earlier = [habit for each in habits.values() for habit in each]
             lean = pool.submit(play_lean, threads, earlier, paths)
         outcomes = {thread.subagent: _play(thread, safe, warm) for thread in threads}
+        if paths and not lean:
+            rest.scaled = sum([outcome.observe for outcome in outcomes.values()])
         for thread in threads:
             memory = safe.memory(Request(thread.name, thread.kind, 0, thread.asks[0].terms))
             habits[thread.kind].appendleft((thread.name, memory))
-        yield _Started(Replayed(session, billing_of(turns), rest), outcomes, lean)
+        yield _Started(Replayed(session, billing, rest), outcomes, lean)
 
 
 def _play(thread: Played, safe: Planner, warm: Planner) -> Outcome:

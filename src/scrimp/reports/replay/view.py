@@ -81,6 +81,7 @@ def outcome_record(outcome: Outcome) -> Record:
         "repeats": outcome.repeats,
         "replayed_pct": percent(outcome.modelled, outcome.observe),
         "lean_covered_pct": percent(outcome.with_text, outcome.observe),
+        "lean_scaled_pct": percent(outcome.scaled, outcome.observe),
         "reported_usd": usd(outcome.reported),
         "predicted_usd": usd(outcome.predicted),
     }

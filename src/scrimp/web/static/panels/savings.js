@@ -1,7 +1,7 @@
 // What the proxy saved, by lever, and a heatmap of the files and commands whose results it cut.
 
 import { h } from "scrimp/dom.js";
-import { count, money, percent, plural, shortCount, shortPath } from "scrimp/format.js";
+import { count, money, percent, plural, shortCount } from "scrimp/format.js";
 import { meter, name, table } from "scrimp/parts.js";
 
 const TILES = 24;
@@ -42,7 +42,7 @@ function heatmap(cuts) {
   const tile = (row) => {
     const share = 100 * (1 - row.bytes_after / row.bytes_before);
     const sizes = `${shortCount(row.bytes_before)} → ${shortCount(row.bytes_after)} bytes, ${plural(row.cuts, "cut")}`;
-    return h("li", { style: { "--heat": `${6 + 0.4 * share}%` } }, h("b", `${Math.round(share)}%`), name(shortPath(row.subject), row.subject), h("small", sizes));
+    return h("li", { style: { "--heat": `${6 + 0.4 * share}%` } }, h("b", `${Math.round(share)}%`), name(row.subject.split(/[\\/]/).at(-1), row.subject), h("small", sizes));
   };
   return shortened.length > 0 && [h("h3.heat", "How much was cut, by file or command"), h("ul.heat", shortened.map(tile))];
 }
