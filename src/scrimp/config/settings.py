@@ -116,7 +116,7 @@ class Settings(Prices, forbid_unknown_fields=True, frozen=True):
         Limits,
         Meta(
             description="Budgets and other limits, and which of them block. See docs/guard.md.",
-            examples=["guard.day_usd = 25", 'guard.block = ["day", "secret"]'],
+            examples=['guard = { day_usd = 25, block = ["day", "secret"] }'],
         ),
     ] = Limits()
     warn_pct: Annotated[
