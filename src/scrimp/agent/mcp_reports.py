@@ -61,6 +61,23 @@ def cache(project: Path, session: str) -> str:
     return "\n".join(lines)
 
 
+def audit(project: Path) -> str:
+    from scrimp.reports.repository import Repository
+
+    with _opened(project) as (db, _, calendar):
+        now = round(time.time() * 1000)
+        found = Repository(db, calendar, now, load_settings(), project).audit()
+    carried = ", ".join(f"{agent} {tokens:,}" for agent, tokens in found.always_tokens.items())
+    rows = [
+        printable(f"{each.rule} {each.path}:{each.line} {each.message}"[:400])
+        + (f" ({fine_money(each.monthly_usd)} a month)" if each.monthly_usd else "")
+        for each in found.findings
+        if not each.suppressed
+    ]
+    heading = f"{plural(len(rows), 'finding')}. Tokens in every request: {carried or 'none'}"
+    return "\n".join([heading, *rows[:MAX_ROWS]])
+
+
 @contextmanager
 def _opened(project: Path) -> Iterator[tuple[Ledger, queries.Filter, Calendar]]:
     """What is answered goes to a provider, so other projects stay out of it."""

@@ -56,6 +56,13 @@ class Cache(Tool):
         return mcp_reports.cache(project, self.session)
 
 
+class Audit(Tool):
+    """Faults in this project's agent instructions."""
+
+    def answer(self, project: Path) -> str:
+        return mcp_reports.audit(project)
+
+
 class Skeleton(Tool):
     """A source file without function bodies."""
 
@@ -87,7 +94,7 @@ class Receipt(Tool):
 
 
 TOOLS: dict[str, type[Tool]] = {
-    tool.__name__.lower(): tool for tool in (Spend, Layers, Cache, Skeleton, Receipt)
+    tool.__name__.lower(): tool for tool in (Spend, Layers, Cache, Audit, Skeleton, Receipt)
 }
 
 

@@ -41,6 +41,15 @@ source = click.option(
     callback=_names,
     help="Read and report only these agents. Repeat it, or use commas.",
 )
+agents = click.option(
+    "--agent",
+    "agents",
+    metavar="ID",
+    multiple=True,
+    callback=_names,
+    help="Only these agents, or `all`. The default is those in use here.",
+)
+user_files = click.option("--user", is_flag=True, help="Include the files in your home folder.")
 account = click.option(
     "--account", metavar="ID", help="One login or key. `scrimp report account` lists them."
 )

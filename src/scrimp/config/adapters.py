@@ -49,9 +49,56 @@ class Sessions(Struct, forbid_unknown_fields=True, frozen=True):
                 raise ValueError(f"the alias of {field} must be 1 to {MAX_DEPTH} keys, like a.b")
 
 
+Loading = Literal["always", "glob", "subtree", "model", "manual"]
+Kind = Literal["instructions", "skill", "subagent", "mcp"]
+_Texts = Annotated[list[_Text], Meta(max_length=64)]
+
+
+class Mode(Struct, forbid_unknown_fields=True, frozen=True):
+    """How a file loads if its front matter has this key."""
+
+    key: _Text
+    loading: Loading
+    equals: str | bool | None = None  # None is any value but an empty one
+
+
+class Setting(Struct, forbid_unknown_fields=True, frozen=True):
+    """A value in one of the agent's own JSON, TOML or YAML files in the repository."""
+
+    file: _Text
+    key: _Text
+
+
+class Cap(Struct, forbid_unknown_fields=True, frozen=True):
+    size: Annotated[int, Meta(ge=0)]
+    unit: Literal["bytes", "characters"] = "bytes"
+    #: `total` is shared by the files that load together. `skip` drops a larger file whole.
+    scope: Literal["file", "total", "skip"] = "file"
+    setting: Setting | None = None  # that replaces `size`
+
+
+class Imports(Struct, forbid_unknown_fields=True, frozen=True):
+    syntax: Literal["@", "#[[file:]]"] = "@"
+    depth: Annotated[int, Meta(ge=1, le=MAX_DEPTH)] = 5
+    repeats: bool = False  # a file that is imported twice is sent twice
+    lenient: bool = False  # emphasis, a #fragment or a full stop may surround the path
+    within_working_folder: bool = False
+
+
 class InstructionFiles(Struct, forbid_unknown_fields=True, frozen=True):
+    """docs/audit.md describes each field."""
+
     pattern: _Text  # a glob, from the repository's root
-    loading: Literal["always", "glob", "subtree", "model", "manual"] = "always"
+    loading: Loading = "always"
+    kind: Kind = "instructions"
+    folders: Literal["root", "working", "every"] = "root"
+    group: str = ""
+    fallback: bool = False
+    modes: Annotated[list[Mode], Meta(max_length=16)] = []
+    globs_key: str = ""
+    key: str = ""
+    renamed_by: Setting | None = None
+    follows_imports: bool = True
 
 
 class Resume(Struct, forbid_unknown_fields=True, frozen=True):
@@ -60,13 +107,23 @@ class Resume(Struct, forbid_unknown_fields=True, frozen=True):
 
 class Adapter(Struct, forbid_unknown_fields=True, frozen=True):
     id: Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9._-]{0,63}\Z")]
-    detect: Annotated[list[_Text], Meta(max_length=64)] = []  # paths that show the agent is used
+    detect: _Texts = []  # paths that show the agent is used
     instruction_files: Annotated[list[InstructionFiles], Meta(max_length=64)] = []
     session: Sessions | None = None
     resume: Resume | None = None
+    title: Annotated[str, Meta(max_length=64)] = ""
+    user_files: Annotated[list[InstructionFiles], Meta(max_length=64)] = []  # from the home folder
+    imports: Imports | None = None
+    cap: Cap | None = None
+    drops: list[Literal["front_matter", "comments", "copies"]] = []  # before it sends a file
+    source: Annotated[str, Meta(max_length=1024)] = ""  # where these rules were learnt
+    date: Annotated[str, Meta(max_length=10)] = ""
 
     def __post_init__(self) -> None:
-        for path in (*self.detect, *(files.pattern for files in self.instruction_files)):
+        rows = (*self.instruction_files, *self.user_files)
+        settings = (*(row.renamed_by for row in rows), self.cap and self.cap.setting)
+        files = (*(row.pattern for row in rows), *(each.file for each in settings if each))
+        for path in (*self.detect, *files):
             parsed = PureWindowsPath(path)  # It knows both kinds of separator and of root.
             if parsed.anchor or path[0] == "~" or ".." in parsed.parts or not path.isprintable():
                 raise ValueError(f"{path[:60]!r} must be a path inside the repository")
@@ -91,6 +148,11 @@ def repository_adapters(root: Path) -> list[Adapter]:
     content, origin = read_state(root, "config.json"), str(root / STATE / "config.json")
     adapters = [] if content is None else parsed(content, _Config, origin).agents.adapters
     check_unique([adapter.id for adapter in adapters], origin)
+    if any(adapter.user_files for adapter in adapters):
+        raise ScrimpError(
+            f"{printable(origin)}: a repository cannot name `user_files`."
+            " Move that adapter to your own settings."
+        )
     return adapters
 
 

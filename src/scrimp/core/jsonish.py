@@ -1,7 +1,7 @@
 """Decodes JSON as agents really write it."""
 
 import re
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -11,6 +11,9 @@ T = TypeVar("T")
 BAD_DATA = (ValueError, OverflowError, RecursionError)
 
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F][0-9a-fA-F]{2}")
+_STRING = r'("(?:[^"\\]|\\.)*+")'
+_COMMENTS = re.compile(rf"{_STRING}|//[^\n]*|/\*[\s\S]*?\*/")
+_LAST_COMMAS = re.compile(rf"{_STRING}|,(?=\s*[]}}])")
 
 
 def decode(decoder: msgspec.json.Decoder[T], data: bytes | msgspec.Raw) -> T:
@@ -22,6 +25,11 @@ def decode(decoder: msgspec.json.Decoder[T], data: bytes | msgspec.Raw) -> T:
     except ValueError:
         text = _SURROGATE.sub(rb"\\ufffd", bytes(data)).decode("utf-8-sig", "replace")
         return decoder.decode(text)
+
+
+def json_with_comments(text: str) -> dict[str, Any]:
+    plain = _LAST_COMMAS.sub(r"\1", _COMMENTS.sub(r"\1", text))
+    return msgspec.json.decode(plain.strip() or "{}", type=dict[str, Any])
 
 
 def problem_of(error: Exception) -> str:

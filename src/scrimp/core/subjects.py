@@ -66,3 +66,8 @@ def subject(arguments: bytes | Raw) -> str:
 def mcp_server(tool: str) -> str:
     """The server of a tool named `mcp__server__tool`, or nothing for a built-in tool."""
     return tool.split("__")[1] if tool.startswith("mcp__") else ""
+
+
+def plain_name(server: str) -> str:
+    """A client may spell a server one way in its tools' names, and another in its log of calls."""
+    return re.sub(r"\W", "_", server)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 # A repository's own config could name a program as its file monitor.
-_GIT = ("git", "-c", "core.fsmonitor=false")
+GIT = ("git", "-c", "core.fsmonitor=false")
 _LIST = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
 
 
@@ -19,7 +19,7 @@ def project_files(folder: Path) -> list[Path]:
 
 def _from_git(folder: Path) -> list[Path]:
     with suppress(OSError):
-        listed = subprocess.run([*_GIT, "-C", folder, *_LIST], capture_output=True).stdout
+        listed = subprocess.run([*GIT, "-C", folder, *_LIST], capture_output=True).stdout
         return [folder / os.fsdecode(name) for name in listed.split(b"\0") if name]
     return []
 

@@ -13,10 +13,9 @@ from pathlib import Path
 
 import msgspec
 
-from scrimp.core.jsonish import BAD_DATA
+from scrimp.core.jsonish import BAD_DATA, json_with_comments
 from scrimp.proxy.launch.files import (
     Table,
-    json_with_comments,
     lookup,
     merged,
     project_folders,

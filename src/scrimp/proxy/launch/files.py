@@ -1,21 +1,14 @@
 """Reads agents' settings files. One that cannot be understood might name a gateway."""
 
 import io
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-
-import msgspec
 
 from scrimp.core.jsonish import BAD_DATA
 from scrimp.proxy.launch.plan import Unproxied
 
 Table = dict[str, Any]
-
-_STRING = r'("(?:[^"\\]|\\.)*+")'
-_COMMENTS = re.compile(rf"{_STRING}|//[^\n]*|/\*[\s\S]*?\*/")
-_LAST_COMMAS = re.compile(rf"{_STRING}|,(?=\s*[]}}])")
 
 
 def read_text(path: Path) -> str:
@@ -23,11 +16,6 @@ def read_text(path: Path) -> str:
         return path.read_text("utf-8-sig", "replace") if path.is_file() else ""
     except OSError:
         return ""
-
-
-def json_with_comments(text: str) -> Table:
-    plain = _LAST_COMMAS.sub(r"\1", _COMMENTS.sub(r"\1", text))
-    return msgspec.json.decode(plain.strip() or "{}", type=Table)
 
 
 def dotenv(text: str) -> Table:

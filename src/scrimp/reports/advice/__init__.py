@@ -1,9 +1,10 @@
 """The changes that would have saved most lately. The rules are in `rules`."""
 
 from datetime import timedelta
+from pathlib import Path
 
 from scrimp.core.sums import added
-from scrimp.ledger import queries, replays, savings
+from scrimp.ledger import audits, queries, replays, savings
 from scrimp.ledger.database import Ledger
 from scrimp.ledger.queries import Filter
 from scrimp.ledger.replays import Outcome
@@ -35,11 +36,13 @@ def advice(
     everything = conversations(db, sessions, span, workers=workers)
     everything.sort(key=lambda conversation: conversation.last_at)
     found: list[Advice] = []
-    replayed = replays.kept(db, span, only)
+    replayed, audited = replays.kept(db, span, only), list(audits.kept(db, span[0]))
     for agent in agents:
         own = [conversation for conversation in everything if conversation.agent == agent]
         about = [c for c in own if (agent, c.session) in chosen]
-        recent = Recent(agent, about, own, _worth_acting_on(db, about, replayed))
+        projects = [Path(project) for project in {c.project for c in about}] if audited else []
+        here = [a for a in audited if any(project.is_relative_to(a.root) for project in projects)]
+        recent = Recent(agent, about, own, _worth_acting_on(db, about, replayed), here)
         found += [each for rule in RULES for each in rule(recent) if each.saving >= LEAST_SAVING]
     return sorted(found, key=lambda each: each.saving, reverse=True)
 

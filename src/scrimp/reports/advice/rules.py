@@ -7,11 +7,14 @@ that no other rule does: a layer's cost, or one of the levers in `layers/levers.
 import os
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from shlex import quote
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from scrimp.core.formats import plural, share, short_count
+from scrimp.core.subjects import plain_name
+from scrimp.ledger.audits import Audited
 from scrimp.ledger.replays import Outcome
 from scrimp.reports.layers.analysis import Conversation
 from scrimp.reports.layers.records import Layer, Part
@@ -45,7 +48,9 @@ class Recent(Struct):
     agent: str
     chosen: list[Conversation]  # those that the advice is about
     everything: list[Conversation]  # with those that a filter left out
-    replayed: Outcome  # what `scrimp replay` found, if that is still worth acting on
+    #: What `scrimp replay` found, if that is still worth acting on.
+    replayed: Outcome = field(default_factory=Outcome)
+    audited: list[Audited] = []  # what `scrimp audit` last found in the chosen projects
 
     def still_loaded(self, layer: Layer) -> dict[str, list[tuple[Conversation, Part]]]:
         """By name. What was gone by its last project's next conversation is already dealt with."""
@@ -62,9 +67,9 @@ class Recent(Struct):
 
 def unused_servers(recent: Recent) -> Iterator[Advice]:
     parts = (part for conversation in recent.everything for part in conversation.analysis.parts)
-    called = {_plain(part.name) for part in parts if part.layer == "mcp"}
+    called = {plain_name(part.name) for part in parts if part.layer == "mcp"}
     for server, seen in recent.still_loaded("tool_definitions").items():
-        if server != "built-in" and _plain(server) not in called:
+        if server != "built-in" and plain_name(server) not in called:
             count = plural(len({conversation.session for conversation, _ in seen}), "conversation")
             yield Advice(
                 "unused_mcp_server",
@@ -74,11 +79,6 @@ def unused_servers(recent: Recent) -> Iterator[Advice]:
                 f"in {count}, never called",
                 _removal(recent.agent, server, {conversation.project for conversation, _ in seen}),
             )
-
-
-def _plain(server: str) -> str:
-    """A client may spell a server one way in its tools' names, and another in its log of calls."""
-    return re.sub(r"\W", "_", server)
 
 
 def _removal(agent: str, server: str, projects: set[str]) -> str:
@@ -106,6 +106,26 @@ def large_instructions(recent: Recent) -> Iterator[Advice]:
                 f"it has {short_count(round(sizes[-1][0]))}, and was loaded {loads}",
                 f"${{EDITOR:-vi}} {quote(path)}",
             )
+
+
+def audit_findings(recent: Recent) -> Iterator[Advice]:
+    """A file that has changed since the audit may have been put right."""
+    for audited in recent.audited:
+        costs = []
+        for each in audited.waste:
+            with suppress(OSError):
+                unchanged = (
+                    os.stat(os.path.join(audited.root, each.path)).st_mtime_ns == each.modified
+                )
+                costs += [each.cost] if unchanged and each.agent == recent.agent else []
+        yield Advice(
+            "audit_findings",
+            recent.agent,
+            f"Tidy the instructions of {os.path.basename(audited.root)}",
+            sum(costs),
+            f"{plural(len(costs), 'finding')} of repeated text or unused skills",
+            f"scrimp audit {quote(audited.root)}",
+        )
 
 
 def safe_profile(recent: Recent) -> Iterator[Advice]:
@@ -169,6 +189,7 @@ def long_conversations(recent: Recent) -> Iterator[Advice]:
 RULES: tuple[Callable[[Recent], Iterator[Advice]], ...] = (
     unused_servers,
     large_instructions,
+    audit_findings,
     safe_profile,
     cache_expiry,
     no_caching,

@@ -1,0 +1,1 @@
+"""What each agent loads from a repository, and what is wrong with it. See docs/audit.md."""

@@ -1,0 +1,197 @@
+"""Runs every check over what the agents load, and ranks what they find."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from scrimp.audit.bill import Context
+from scrimp.audit.documents import Document
+from scrimp.audit.duplicates import repeats
+from scrimp.audit.hidden import hidden_characters, hidden_orders
+from scrimp.audit.loading import Loaded
+from scrimp.audit.records import Finding, Rule, Severity
+from scrimp.audit.stale import Staleness
+from scrimp.audit.trees import Tree
+from scrimp.core.formats import plural
+from scrimp.core.subjects import plain_name
+from scrimp.pricing.rates import usd
+from scrimp.shrink.redaction import Redactor
+
+LEAST_CONVERSATIONS = 5  # before a skill that none of them used is called unused
+
+SEVERITIES: dict[Rule, Severity] = {
+    "secret": "error",
+    "hidden": "error",
+    "stale": "warning",
+    "dead": "warning",
+    "duplicate": "warning",
+    "unused": "note",
+}
+_SUPPRESSION = re.compile(r"scrimp-ignore(-file)?:((?: *,? *(?:{}))+)".format("|".join(SEVERITIES)))
+
+
+def check(contexts: list[Context], tree: Tree, redactor: Redactor) -> list[Finding]:
+    """One for each agent that it concerns."""
+    loaded = [(c.loader.adapter.id, each) for c in contexts for each in c.loader.loaded]
+    documents = {each.item.path: each.document for _, each in loaded if each.document}
+    readers: dict[str, dict[str, Loaded]] = {}
+    for agent, each in loaded:
+        if each.item.loading != "never":
+            readers.setdefault(each.item.path, {})[agent] = each
+    found = []
+    for context in contexts:
+        for finding in (*_duplicates(context), *_dead(context, tree), *_unused(context)):
+            finding.agents = [context.loader.adapter.id]
+            found.append(finding)
+    for finding in (*_stale(readers, tree), *_unsafe(readers, documents, redactor)):
+        finding.agents = list(readers.get(finding.path, ()))
+        found.append(finding)
+    waivers = {path: _waivers(documents[path]) for path in {f.path for f in found} & {*documents}}
+    for finding in found:
+        finding.message = redactor.text(finding.message)
+        waived = waivers.get(finding.path, set())
+        finding.suppressed = (finding.rule, 0) in waived or (finding.rule, finding.line) in waived
+    return found
+
+
+def ranked(found: list[Finding]) -> list[Finding]:
+    """Agents' findings of one fault become one. Errors come first, then dollars, then tokens."""
+    merged: dict[tuple[str, str, int, str], Finding] = {}
+    for each in found:
+        key = each.rule, each.path, each.line, each.message
+        first = merged.setdefault(key, Finding(each.rule, each.severity, *key[1:]))
+        first.agents = list(dict.fromkeys(first.agents + each.agents))
+        first.tokens, first.suppressed = max(first.tokens, each.tokens), each.suppressed
+        if each.monthly_usd is not None:
+            first.monthly_usd = (first.monthly_usd or 0) + each.monthly_usd
+    return sorted(
+        merged.values(),
+        key=lambda f: (f.severity != "error", -(f.monthly_usd or 0), -f.tokens, f.path, f.line),
+    )
+
+
+def _finding(rule: Rule, path: str, line: int, message: str, tokens: int = 0) -> Finding:
+    return Finding(rule, SEVERITIES[rule], path, line, message, tokens=tokens)
+
+
+def _waivers(document: Document) -> set[tuple[str, int]]:
+    """Each rule and line that is suppressed. Line 0 is the whole file."""
+    waived = set()
+    for found in _SUPPRESSION.finditer(document.text):
+        line = document.line(found.start())
+        alone = not re.search(
+            r"\w", re.sub(r"<!--.*?-->|\"\$comment\".*|^\s*(#|//).*", "", document.lines[line - 1])
+        )
+        lines = [0] if found[1] else [line, line + 1] if alone else [line]
+        waived |= {(rule, each) for rule in re.findall(r"\w+", found[2]) for each in lines}
+    return waived
+
+
+def _duplicates(context: Context) -> Iterator[Finding]:
+    for entry, start, end, first, first_start in repeats(context.loader.loaded):
+        if entry.document and first.document:
+            line, last = entry.document.line(start), entry.document.line(end - 1)
+            where = f"{first.item.path}:{first.document.line(first_start)}"
+            message = f"repeats {where}, for {plural(last - line + 1, 'line')}"
+            if first is not entry and first.item.path == entry.item.path:
+                message = f"is imported again, by {entry.item.imported_by}"
+            tokens = context.loader.tokens(entry.text[start:end])
+            finding = _finding("duplicate", entry.item.path, line, message, tokens)
+            if entry.item.loading == "always":
+                finding.monthly_usd = context.use.dollars(tokens)
+            yield finding
+
+
+def _dead(context: Context, tree: Tree) -> Iterator[Finding]:
+    loader = context.loader
+    sent = {each.item.sha256 for each in loader.loaded if each.item.loading != "never"}
+    paths = {each.item.path for each in loader.loaded}
+    for entry in loader.loaded:
+        item, document = entry.item, entry.document
+        if document is None:
+            continue
+        if entry.hidden_by and item.sha256 not in sent and document.text.strip():
+            message = f"is never read: {item.reason}"
+            yield _finding("dead", item.path, 1, message, loader.tokens(document.text))
+        if item.cut_from_line:
+            lost = loader.tokens(document.text[len(entry.text) :])
+            message = f"is not read from here on: {item.reason.rpartition('; ')[2]}"
+            yield _finding("dead", item.path, item.cut_from_line, message, lost)
+        globs = [glob for glob in item.globs if glob[0] != "!" and item.origin == "repository"]
+        if globs and not any(tree.any_match(glob) or tree.ignored(glob) for glob in globs):
+            message = f"never loads: no file matches {', '.join(globs)[:200]}"
+            yield _finding("dead", item.path, document.line_of(globs[0]), message, item.tokens or 0)
+        for path, line in entry.too_deep:
+            if entry.tree.prefix + path not in paths:
+                yield _finding("dead", item.path, line, f"imports {path}, too deep to be loaded")
+
+
+def _unused(context: Context) -> Iterator[Finding]:
+    use = context.use
+    for entry in context.loader.loaded:
+        item, name = entry.item, plain_name(entry.item.name)
+        if (item.kind, name) in use.called or not item.always_tokens:
+            continue
+        if item.kind == "mcp":
+            line = entry.document.line_of("erver", item.name) if entry.document else 1
+            message = f"MCP server {item.name} is in every request, and was never called"
+            finding = _finding("unused", item.path, line, message, item.always_tokens)
+            finding.monthly_usd = None if use.rent is None else usd(use.servers[name].cost)
+            yield finding
+        elif item.kind == "skill" and _had_its_chance(entry, context):
+            message = f"skill {item.name} is described in every request, and was never used"
+            finding = _finding("unused", item.path, 1, message, item.always_tokens)
+            finding.monthly_usd = use.dollars(item.always_tokens)
+            yield finding
+
+
+def _had_its_chance(skill: Loaded, context: Context) -> bool:
+    """Only Claude Code names every skill that it uses. The others may read one as any file."""
+    with suppress(OSError):
+        path = skill.tree.root / skill.item.path.removeprefix(skill.tree.prefix)
+        since = [at for at in context.use.starts if at > os.path.getmtime(path) * 1000]
+        return context.loader.adapter.id == "claude" and len(since) >= LEAST_CONVERSATIONS
+    return False
+
+
+def _stale(readers: dict[str, dict[str, Loaded]], tree: Tree) -> Iterator[Finding]:
+    staleness, done = Staleness(tree), set()
+    for path, entries in readers.items():
+        first = next(iter(entries.values()))
+        if not first.document or first.item.origin != "repository" or first.item.kind == "mcp":
+            continue
+        for each in entries.values():
+            for written, line in each.missing:
+                staleness.add_import(path, written, line)
+        # A file that is linked under several names is reported under the one that is no link.
+        if (real := tree.real(path)) in done or (real != path and real in readers):
+            continue
+        done.add(real)
+        rules = first.item.kind == "instructions" or (
+            first.item.kind == "import" and path.endswith(".md")
+        )
+        if rules or first.item.kind != "import":
+            staleness.add(first.document, generic=not rules)
+        for line, message in staleness.commands(first.document) if rules else ():
+            yield _finding("stale", path, line, message)
+    for path, line, message in staleness.paths():
+        yield _finding("stale", path, line, message)
+
+
+def _unsafe(
+    readers: dict[str, dict[str, Loaded]], documents: dict[str, Document], redactor: Redactor
+) -> Iterator[Finding]:
+    for path, document in documents.items():
+        entries = readers.get(path, {}).values()
+        settings = [each for each in entries if each.item.kind == "mcp"]
+        if settings and (settings[0].item.origin == "user" or settings[0].tree.ignored(path)):
+            continue  # A key belongs there.
+        content = document.text.encode()
+        line = position = 0
+        for start, _, kind in redactor.find(content):
+            line, position = line + content.count(b"\n", position, start), start
+            yield _finding("secret", path, line + 1, f"holds a secret ({kind})")
+        orders = {found for each in entries for found in hidden_orders(document, each.text)}
+        for line, message in (*hidden_characters(document), *sorted(orders)):
+            yield _finding("hidden", path, line, message)

@@ -1,0 +1,193 @@
+"""The files of a repository, of one of its commits, or of the home folder.
+
+Paths are relative, with forward slashes. Nothing is read through a link that leaves a repository.
+"""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from scrimp.audit.git import git
+from scrimp.audit.globs import encoded, expanded, expression
+from scrimp.core.errors import ScrimpError
+from scrimp.core.formats import printable
+
+MAX_FILES = 2_000_000
+MAX_BYTES = 8 << 20  # of one file. No agent's context would hold more.
+MAX_LINKS = 2  # to folders, one inside another
+
+_NOT_ENTERED = {".git", "node_modules", "__pycache__"}
+_OF_ANOTHER_PROJECT = {".git", "pyvenv.cfg"}
+_WILD = re.compile(r"\[[^]]*\]|[*?/\\]")
+
+
+class Tree:
+    origin: Literal["repository", "user"] = "repository"
+    prefix = ""  # of a path, when it is shown
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._ignores: dict[str, tuple[Any, Any] | None] = {}
+        self._holding: dict[str, list[str]] = {}
+
+    def read(self, path: str) -> bytes | None:
+        """At most one byte over the limit. None for anything but a readable, ordinary file."""
+        with suppress(OSError, ValueError):
+            if os.path.isfile(self.root / path) and self.real(path) is not None:
+                with open(self.root / path, "rb") as file:
+                    return file.read(MAX_BYTES + 1)
+        return None
+
+    def real(self, path: str) -> str | None:
+        """Where its links lead, or None if that is outside."""
+        with suppress(ValueError):
+            return Path(os.path.realpath(self.root / path)).relative_to(self.root).as_posix()
+        return None
+
+    def exists(self, path: str) -> bool:
+        return os.path.lexists(self.root / path)
+
+    def matching(self, glob: str) -> list[str]:
+        """Files that a glob from the root matches, or that lie in a folder that it matches."""
+        return sorted({path for each in expanded(glob) for path in self._matching(each)})
+
+    def has_ending(self, path: str) -> bool:
+        """Whether the path of any file or folder ends with these names."""
+        return f"/{path}\n" in self._listing or f"/{path}/" in self._listing
+
+    def ignored(self, path: str) -> bool:
+        """By a .gitignore, of which the nearest decides. A folder's path ends with a slash."""
+        folder = path.rstrip("/")
+        while folder:
+            folder = folder.rpartition("/")[0]
+            if rules := self._ignores_in(folder):
+                rest = encoded(path[len(folder) :].lstrip("/"))
+                if rules[0].search(rest):
+                    return not rules[1].search(rest)
+        return False
+
+    def paths(self) -> Iterator[str]:
+        """Ignored folders are left out, but for those with a leading dot, where agents' own lie."""
+        waiting, count = [("", 0)], 0
+        while waiting:
+            folder, links = waiting.pop()
+            entries = _entries(os.path.join(self.root, folder))
+            names = {entry.name for entry in entries}
+            if ".gitignore" not in names:
+                self._ignores[folder.rstrip("/")] = None
+            if folder and names & _OF_ANOTHER_PROJECT:
+                continue
+            if (count := count + len(entries)) > MAX_FILES:
+                root = printable(str(self.root))
+                raise ScrimpError(f"{root} holds over {MAX_FILES:,} files. Name a repository.")
+            for entry in entries:
+                path, linked = folder + entry.name, entry.is_symlink()
+                if not (os.path.isdir(entry) if linked else entry.is_dir()):
+                    yield path
+                elif self._enters(path, links + 1 if linked else 0):
+                    waiting.append((path + "/", links + linked))
+
+    def _enters(self, path: str, links: int) -> bool:
+        if path.rpartition("/")[2] in _NOT_ENTERED:
+            return False
+        if links:
+            target, parent = self.real(path), self.real(posixpath.dirname(path))
+            if links > MAX_LINKS or target in (None, ".") or f"{parent}/".startswith(f"{target}/"):
+                return False
+        return "/." in f"/{path}" or not self.ignored(path + "/")
+
+    @cached_property
+    def _listing(self) -> str:
+        return "".join([f"/{path}\n" for path in self.paths() if "\n" not in path])
+
+    def _matching(self, glob: str) -> list[str]:
+        """Only paths that hold the glob's longest plain word need be tried, and few do."""
+        word = max(_WILD.split(glob), key=len)
+        if word not in self._holding:
+            lines = self._listing.split("\n")[:-1] if word in self._listing else []
+            self._holding[word] = [line[1:] for line in lines if word in line]
+        if not (paths := self._holding[word]):
+            return []
+        search = expression(["/" + glob]).search
+        return [path for path in paths if search(encoded(path))]
+
+    def any_match(self, glob: str) -> bool:
+        """As an agent matches a rule's glob, at its most generous: at any depth."""
+        globs = ["**/" + each.removeprefix("./").lstrip("/") for each in expanded(glob)]
+        return bool(expression(globs).search(encoded(self._listing)))
+
+    def _ignores_in(self, folder: str) -> tuple[Any, Any] | None:
+        if folder not in self._ignores:
+            content = self.read(posixpath.join(folder, ".gitignore")) or b""
+            lines = content.decode("utf-8-sig", "replace").splitlines()
+            rules = [line for line in lines if line.strip() and line[0] != "#"]
+            kept = [rule[1:] for rule in rules if rule[0] == "!"]
+            dropped = [rule for rule in rules if rule[0] != "!"]
+            self._ignores[folder] = (expression(dropped), expression(kept)) if dropped else None
+        return self._ignores[folder]
+
+
+class Commit(Tree):
+    def __init__(self, root: Path, commit: str) -> None:
+        super().__init__(root)
+        self._commit = commit
+        self._links: dict[str, str] = {}
+        self._files: dict[str, str] = {}  # the id of each one's content
+        for line in os.fsdecode(git(root, "ls-tree", "-rz", commit) or b"").split("\0")[:-1]:
+            about, path = line.split("\t", 1)
+            mode, kind, blob = about.split()
+            if mode == "120000":
+                target = os.fsdecode(git(root, "cat-file", "blob", blob) or b"")
+                self._links[path] = posixpath.join(posixpath.dirname(path), target)
+            elif kind == "blob":
+                self._files[path] = blob
+
+    def read(self, path: str) -> bytes | None:
+        blob = self._files.get(self.real(path) or "")
+        content = git(self.root, "cat-file", "blob", blob) if blob else None
+        return content and content[: MAX_BYTES + 1]
+
+    def real(self, path: str) -> str | None:
+        for _ in range(MAX_LINKS + 2):
+            path = posixpath.normpath(path)
+            link = next((each for each in self._links if f"{path}/".startswith(f"{each}/")), None)
+            if link is None:
+                return None if path.startswith(("/", "../")) else path
+            path = self._links[link] + path[len(link) :]
+        return None
+
+    def exists(self, path: str) -> bool:
+        return self.real(path) in self._files
+
+    def paths(self) -> Iterator[str]:
+        yield from self._files
+        for link in self._links:
+            if (target := self.real(link)) in self._files:
+                yield link
+            elif target:
+                inside = (path for path in self._files if path.startswith(f"{target}/"))
+                yield from (link + path[len(target) :] for path in inside)
+
+
+class Home(Tree):
+    """The user's own links are followed wherever they lead."""
+
+    origin = "user"
+    prefix = "~/"
+
+    def real(self, path: str) -> str | None:
+        return os.path.realpath(self.root / path)
+
+    def _matching(self, glob: str) -> list[str]:
+        return [path.relative_to(self.root).as_posix() for path in self.root.glob(glob)]
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
+    with suppress(OSError), os.scandir(folder) as entries:
+        return list(entries)
+    return []

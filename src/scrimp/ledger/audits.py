@@ -1,0 +1,38 @@
+"""What `scrimp audit` last found in each repository, so that the advice need not audit again."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from scrimp.core.errors import ScrimpError
+from scrimp.ledger.database import Ledger, open_ledger, transaction
+
+
+class Waste(Struct, array_like=True):
+    agent: str
+    path: str
+    modified: int  # the file's time in nanoseconds, when it was audited
+    cost: int  # picodollars in a month
+
+
+class Audited(Struct, array_like=True):
+    root: str
+    at: int
+    waste: list[Waste]
+
+
+def keep(db: Ledger, audited: Audited) -> None:
+    """The caller is reading a snapshot, so this has its own connection, and never waits."""
+    path = Path(db.execute("PRAGMA database_list").fetchone()[2])
+    row = f"audit:{audited.root}", msgspec.json.encode(audited).decode()
+    with suppress(ScrimpError), open_ledger(path, wait_s=0.1) as own, transaction(own):
+        own.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", row)
+
+
+def kept(db: Ledger, since: int) -> Iterator[Audited]:
+    for (value,) in db.execute("SELECT value FROM meta WHERE name GLOB 'audit:*'").fetchall():
+        if (audited := msgspec.json.decode(value, type=Audited)).at >= since:
+            yield audited
