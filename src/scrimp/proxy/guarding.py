@@ -1,8 +1,8 @@
 """Applies the guard to live requests: blocking rules before they go, and the rest afterwards."""
 
 import asyncio
-import threading
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -27,7 +27,8 @@ from scrimp.wire.tail import parsed, tail_of, text_size, texts
 
 BLOCKED = 400  # the one status that no client retries, or takes for a lapsed login
 
-_MAX_WAITING = 64
+_MAX_WAITING = 256
+_GATHER_S = 0.1
 _STALE_S = 2
 
 
@@ -48,7 +49,8 @@ class Guard:
         self._standing: Standing | None = None
         self._fresh_until = 0.0
         self._worker = ThreadPoolExecutor(1, "guard")
-        self._room = threading.Semaphore(_MAX_WAITING)
+        self._waiting: deque[Outgoing] = deque(maxlen=_MAX_WAITING)
+        self._due = False
 
     @property
     def blocks_on_spend(self) -> bool:
@@ -67,11 +69,12 @@ class Guard:
             raise Refused(BLOCKED, found[0].message)
 
     def after(self, outgoing: Outgoing) -> None:
-        """Call when the reply has ended, so that the work competes with no first byte."""
-        if self._room.acquire(blocking=False):
+        """Call when the reply has ended. The work then waits, as the next request often follows."""
+        self._waiting.append(outgoing)
+        if not self._due:
+            self._due = True
             with suppress(RuntimeError):  # The proxy has stopped.
-                judging = self._worker.submit(self._judge, outgoing, False)
-                judging.add_done_callback(lambda _: self._room.release())
+                self._worker.submit(self._warn)
 
     def refresh(self, db: Ledger, stored: Findings) -> None:
         if not needs_ledger((settings := self._settings).guard):
@@ -83,6 +86,12 @@ class Guard:
 
     def close(self) -> None:
         self._worker.shutdown()
+
+    def _warn(self) -> None:
+        time.sleep(_GATHER_S)
+        self._due = False
+        for _ in range(len(self._waiting)):
+            self._judge(self._waiting.popleft(), False)
 
     def _follow_settings(self) -> None:
         """A shared proxy outlives an edit to the limits. A broken edit changes nothing."""
