@@ -26,7 +26,7 @@ GROUPS = {
         "receipts",
     ],
     "Repository": ["audit", "cbom"],
-    "Models": ["calibrate"],
+    "Models": ["prices", "providers", "invoke", "route", "calibrate"],
     "Govern": ["guard"],
     "Set up": ["init", "hooks", "mcp", "import", "doctor", "uninstall"],
 }

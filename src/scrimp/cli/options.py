@@ -56,6 +56,13 @@ account = click.option(
 repository = click.argument(
     "path", type=click.Path(exists=True, file_okay=False, path_type=Path), required=False
 )
+definition = click.option(
+    "--definition", metavar="JSON|FILE", help="A provider of your own. See docs/providers.md."
+)
+allow_network = click.option("--allow-network", is_flag=True, help="Permit this call.")
+allow_private_network = click.option(
+    "--allow-private-network", is_flag=True, help="Permit a private or loopback address too."
+)
 demo = click.option("--demo", is_flag=True, help="Show generated sample history instead of yours.")
 as_json = click.option("-j", "--json", "as_json", is_flag=True, help="Print JSON.")
 offline = click.option(

@@ -13,8 +13,9 @@ from scrimp.config.upstreams import Upstream
 from scrimp.core.choices import Choices, Profile
 from scrimp.core.errors import ScrimpError
 from scrimp.pricing.catalogue import Catalogue
+from scrimp.pricing.refreshed import FILE_NAME
 from scrimp.pricing.rules import Prices
-from scrimp.system.folders import config_file
+from scrimp.system.folders import config_file, data_folder_name
 
 MAX_FILE_BYTES = 1_000_000
 
@@ -43,6 +44,15 @@ class Settings(Prices, forbid_unknown_fields=True, frozen=True):
             examples=['agents.adapters = [{ id = "orbit", session.dir = "~/.orbit/sessions" }]'],
         ),
     ] = {}
+    refresh_prices: Annotated[
+        bool, Meta(description="Let the proxy fetch prices when it meets a model that has none.")
+    ] = False
+    prices_url: Annotated[
+        str, Meta(description="The live catalogue of prices, in OpenRouter's format.")
+    ] = "https://openrouter.ai/api/v1/models"
+    prices_private: Annotated[
+        bool, Meta(description="Let the proxy fetch it from a private or loopback address.")
+    ] = False
     timezone: Annotated[
         str,
         Meta(
@@ -156,7 +166,9 @@ class Settings(Prices, forbid_unknown_fields=True, frozen=True):
         return Choices(*(getattr(self, name) for name in Choices.__struct_fields__))
 
     def catalogue(self) -> Catalogue:
-        return Catalogue(Prices(self.prices, self.aliases))
+        return Catalogue(
+            Prices(self.prices, self.aliases), os.path.join(data_folder_name(), FILE_NAME)
+        )
 
 
 _TABLES = ("agents", "guard", "prices", "aliases", "log_folders", "upstreams")

@@ -1,11 +1,13 @@
-"""Looks up a model's rates: list prices, then the built-in corrections, then the user's rules."""
+"""Looks up a model's rates: list prices, refreshed ones, the corrections, then the user's."""
 
 import os
+from contextlib import suppress
 from datetime import date
 from decimal import Decimal
 from fnmatch import fnmatchcase
 from functools import cached_property
 from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
 import msgspec
 import xxhash
@@ -13,15 +15,19 @@ import xxhash
 from scrimp import __version__, data
 from scrimp.pricing.names import plain_name, without_window
 from scrimp.pricing.rates import Card, Rates
+from scrimp.pricing.refreshed import Refreshed
 from scrimp.pricing.rules import PriceRule, Prices
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo
 
 _TOKEN_RATES = ("input", "output", "cache_read", "cache_write", "cache_write_long")
 _PICO = {**dict.fromkeys(_TOKEN_RATES, 10**6), "web_search": 10**9}
 
 
 class Catalogue:
-    def __init__(self, own: Prices | None = None) -> None:
-        self._own = own or Prices()
+    def __init__(self, own: Prices | None = None, refreshed_file: str = "") -> None:
+        self._own, self._refreshed_file = own or Prices(), refreshed_file
 
     @cached_property
     def edition(self) -> str:
@@ -29,7 +35,26 @@ class Catalogue:
         spec = find_spec("genai_prices")
         listed = os.stat(os.path.join(os.path.dirname((spec and spec.origin) or ""), "data.py"))
         parts = (__version__, listed.st_size, listed.st_mtime_ns, data.read("prices.toml"))
-        return xxhash.xxh3_64_hexdigest(msgspec.json.encode((parts, self._own)))
+        return xxhash.xxh3_64_hexdigest(msgspec.json.encode((parts, self._own, self._stamp)))
+
+    @cached_property
+    def _stamp(self) -> tuple[int, int] | None:
+        with suppress(OSError):
+            found = os.stat(self._refreshed_file)
+            return found.st_size, found.st_mtime_ns
+        return None
+
+    @cached_property
+    def refreshed(self) -> Refreshed | None:
+        """The stamp is taken first, so old rates are never stored under a newer edition."""
+        if self._stamp:
+            with suppress(OSError, ValueError), open(self._refreshed_file, "rb") as file:
+                return msgspec.json.decode(file.read(), type=Refreshed)
+        return None
+
+    @property
+    def is_damaged(self) -> bool:
+        return bool(self._stamp and not self.refreshed)
 
     @cached_property
     def _all(self) -> Prices:
@@ -37,15 +62,41 @@ class Catalogue:
         aliases = {k.lower(): v for k, v in (built_in.aliases | self._own.aliases).items()}
         return Prices(built_in.prices + self._own.prices, aliases)
 
-    def card(self, model: str, tier: str, day: date) -> Card:
+    def _find(self, model: str) -> tuple["ModelInfo | None", set[str], list[str], list[PriceRule]]:
+        """Its list entry, its names, the tiers that they imply, and its refreshed rules."""
         from scrimp.pricing import listed
 
         given = without_window(model.lower())
         model = self._all.aliases.get(given, given).lower()
         name, implied = plain_name(model)
-        info = listed.find(model, name)
-        names = {given, model, name, info.id if info else name}
-        rules = [rule for rule in self._all.prices if _applies(rule, names, day)]
+        info, fetched = listed.find(model, name), []
+        if self.refreshed and (not info or self.refreshed.bundled == listed.VERSION):
+            fetched = self.refreshed.rules(model, name, info.id if info else None)
+        return info, {given, model, name, info.id if info else name}, implied, fetched
+
+    def is_refreshed(self, model: str) -> bool:
+        return bool(self._find(model)[3])
+
+    def sources(self, model: str, day: date) -> list[str]:
+        """Where the rates of that day come from, in the order in which they are applied."""
+        from scrimp.pricing import listed
+
+        info, names, _, fetched = self._find(model)
+        found = [f"genai-prices {listed.VERSION}"] if info else []
+        if self.refreshed and any((rule.since or day) <= day for rule in fetched):
+            found.append(f"{self.refreshed.source}, fetched {self.refreshed.fetched}")
+        corrections = f"the corrections of scrimp {__version__}"
+        for rule in self._all.prices:
+            if _applies(rule, names, day):
+                found.append("your settings" if rule in self._own.prices else corrections)
+        return list(dict.fromkeys(found))
+
+    def card(self, model: str, tier: str, day: date) -> Card:
+        from scrimp.pricing import listed
+
+        info, names, implied, fetched = self._find(model)
+        rules = [rule for rule in fetched if (rule.since or day) <= day]
+        rules += [rule for rule in self._all.prices if _applies(rule, names, day)]
         window = next((r.window for r in reversed(rules) if r.window), None)
         window = window or (info.context_window if info else None)
 

@@ -3,10 +3,12 @@
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
-from genai_prices import types
+from genai_prices import __version__, types
 from genai_prices.data_snapshot import get_snapshot
 
 from scrimp.pricing.names import same_version
+
+VERSION = __version__
 
 #: Rates by field, for each prompt size above which they apply. -1 is every prompt.
 Bands = dict[int, dict[str, Decimal]]

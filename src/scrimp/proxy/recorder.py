@@ -29,7 +29,7 @@ class Recorder:
     """While the ledger is unusable, findings wait in memory, then in a file for the next run."""
 
     def __init__(self, settings: Settings, listeners: Sequence[Listener] = ()) -> None:
-        self._catalogue, self._listeners = settings.catalogue(), listeners
+        self._settings, self._listeners = settings, listeners
         self._waiting: deque[Findings] = deque()
         self._writing = threading.Lock()
         self._wake, self._closed = threading.Event(), threading.Event()
@@ -93,7 +93,7 @@ class Recorder:
         try:
             with open_ledger(wait_s=2) as db:
                 with transaction(db):
-                    record(db, batch, self._catalogue)
+                    record(db, batch, self._settings.catalogue())  # Prices may be refreshed.
                 self._forget(count)
                 self._announce(db, batch)
         except (ScrimpError, OSError):

@@ -1,0 +1,1 @@
+"""Providers and their models as data: calling one, choosing one, and keeping prices current."""
