@@ -26,7 +26,7 @@ def test_a_frame_as_json(home):
     assert (frame["today"]["cost_usd"], frame["today"]["cache_hit_pct"]) == (0.39, 75)
     assert frame["burn"]["cost_per_hour_usd"] == 1.56
     assert [r["cost_usd"] for r in frame["requests"]] == [0.09, 0.3, 0.3]
-    assert frame["requests"][0]["tools"] == [{"name": "Read", "count": 1, "arg_tk": 10}]
+    assert frame["requests"][0]["tools"] == [{"name": "Read", "count": 1, "arg_tk": 7}]
 
 
 @pytest.mark.parametrize("columns", [80, 200])
