@@ -7,6 +7,7 @@ from pathlib import Path
 
 #: Each is a script in this folder.
 BENCHMARKS = [
+    "audit",
     "compress",
     "dashboard",
     "hooks",

@@ -29,22 +29,33 @@ SEVERITIES: dict[Rule, Severity] = {
     "unused": "note",
 }
 _SUPPRESSION = re.compile(r"scrimp-ignore(-file)?:((?: *,? *(?:{}))+)".format("|".join(SEVERITIES)))
+_ONLY_A_COMMENT = re.compile(r'<!--[^>]*-->|(?:#|//|"\$comment").*')
+#: Such as `testpass` or `postgres`, which instructions give for a local database.
+_PLAIN_WORD = re.compile(rb"[a-z_-]{1,24}\d{0,3}")
+_GUESSED = ("secret", "password", "url-password")
+
+_Readers = dict[str, dict[str, Loaded]]  # by path, and then by agent
 
 
 def check(contexts: list[Context], tree: Tree, redactor: Redactor) -> list[Finding]:
     """One for each agent that it concerns."""
     loaded = [(c.loader.adapter.id, each) for c in contexts for each in c.loader.loaded]
     documents = {each.item.path: each.document for _, each in loaded if each.document}
-    readers: dict[str, dict[str, Loaded]] = {}
+    # A file that is linked under several names is reported under one, and if possible its own.
+    names: dict[str | None, str] = {}
+    readers: _Readers = {}
     for agent, each in loaded:
-        if each.item.loading != "never":
-            readers.setdefault(each.item.path, {})[agent] = each
+        if each.document:
+            real = each.tree.real(each.document.path)
+            name = names.setdefault(real, real if real and real in documents else each.item.path)
+            agents = readers.setdefault(name, {})
+            agents |= {} if each.item.loading == "never" else {agent: each}
     found = []
     for context in contexts:
         for finding in (*_duplicates(context), *_dead(context, tree), *_unused(context)):
             finding.agents = [context.loader.adapter.id]
             found.append(finding)
-    for finding in (*_stale(readers, tree), *_unsafe(readers, documents, redactor)):
+    for finding in (*_stale(readers, documents, tree), *_unsafe(readers, documents, redactor)):
         finding.agents = list(readers.get(finding.path, ()))
         found.append(finding)
     waivers = {path: _waivers(documents[path]) for path in {f.path for f in found} & {*documents}}
@@ -80,9 +91,7 @@ def _waivers(document: Document) -> set[tuple[str, int]]:
     waived = set()
     for found in _SUPPRESSION.finditer(document.text):
         line = document.line(found.start())
-        alone = not re.search(
-            r"\w", re.sub(r"<!--.*?-->|\"\$comment\".*|^\s*(#|//).*", "", document.lines[line - 1])
-        )
+        alone = _ONLY_A_COMMENT.fullmatch(document.lines[line - 1][:300].strip())
         lines = [0] if found[1] else [line, line + 1] if alone else [line]
         waived |= {(rule, each) for rule in re.findall(r"\w+", found[2]) for each in lines}
     return waived
@@ -155,41 +164,39 @@ def _had_its_chance(skill: Loaded, context: Context) -> bool:
     return False
 
 
-def _stale(readers: dict[str, dict[str, Loaded]], tree: Tree) -> Iterator[Finding]:
-    staleness, done = Staleness(tree), set()
+def _stale(readers: _Readers, documents: dict[str, Document], tree: Tree) -> Iterator[Finding]:
+    staleness = Staleness(tree)
     for path, entries in readers.items():
-        first = next(iter(entries.values()))
-        if not first.document or first.item.origin != "repository" or first.item.kind == "mcp":
+        first = next(iter(entries.values()), None)
+        if not first or first.item.origin != "repository" or first.item.kind == "mcp":
             continue
         for each in entries.values():
             for written, line in each.missing:
                 staleness.add_import(path, written, line)
-        # A file that is linked under several names is reported under the one that is no link.
-        if (real := tree.real(path)) in done or (real != path and real in readers):
-            continue
-        done.add(real)
         rules = first.item.kind == "instructions" or (
             first.item.kind == "import" and path.endswith(".md")
         )
         if rules or first.item.kind != "import":
-            staleness.add(first.document, generic=not rules)
-        for line, message in staleness.commands(first.document) if rules else ():
+            staleness.add(path, documents[path], generic=not rules)
+        for line, message in staleness.commands(documents[path]) if rules else ():
             yield _finding("stale", path, line, message)
     for path, line, message in staleness.paths():
         yield _finding("stale", path, line, message)
 
 
 def _unsafe(
-    readers: dict[str, dict[str, Loaded]], documents: dict[str, Document], redactor: Redactor
+    readers: _Readers, documents: dict[str, Document], redactor: Redactor
 ) -> Iterator[Finding]:
-    for path, document in documents.items():
-        entries = readers.get(path, {}).values()
+    for path, agents in readers.items():
+        document, entries = documents[path], agents.values()
         settings = [each for each in entries if each.item.kind == "mcp"]
         if settings and (settings[0].item.origin == "user" or settings[0].tree.ignored(path)):
             continue  # A key belongs there.
         content = document.text.encode()
         line = position = 0
-        for start, _, kind in redactor.find(content):
+        for start, end, kind in redactor.find(content):
+            if kind in _GUESSED and _PLAIN_WORD.fullmatch(content, start, end):
+                continue
             line, position = line + content.count(b"\n", position, start), start
             yield _finding("secret", path, line + 1, f"holds a secret ({kind})")
         orders = {found for each in entries for found in hidden_orders(document, each.text)}

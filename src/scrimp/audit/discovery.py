@@ -51,7 +51,7 @@ def discover(
 def _matches(
     tree: Tree, row: InstructionFiles, working: str, read: Reader
 ) -> Iterator[tuple[str, str]]:
-    settings = row.renamed_by and read(tree, row.renamed_by.file)
+    settings = row.renamed_by and read(tree, posixpath.join(working, row.renamed_by.file))
     renamed = settings and row.renamed_by and settings.strings(row.renamed_by.key)[:MAX_LISTED]
     for pattern in renamed or [row.pattern]:
         for folder, path in _placed(tree, pattern, row.folders != "root"):

@@ -21,8 +21,9 @@ _FENCE = re.compile(r"^[ \t>]*+(`{3,}+(?!.*`)|~{3,}+)(.*)", re.M)
 _SPAN = re.compile(r"(?<!`)(`{1,2})(?!`)([^\n]{1,1000}?)(?<!`)\1(?!`)")
 _INDENTED = re.compile(r"^[^\s*+\d-].*\n\n((?:(?: {4}|\t).*\n?)+)", re.M)
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.S)
+_AT_LINE_START = re.compile(r"^ {0,3}\Z", re.M)
 _IMPORTS = {
-    "@": re.compile(r"(?<!\S)@([\w./~]\S*)"),
+    "@": re.compile(r"@(?<!\S@)([\w./~]\S*)"),
     "lenient": re.compile(r"(?<!\S)[*_]{0,3}@([\w./~](?:\\ |[^\s#*])*)"),
     "#[[file:]]": re.compile(r"#\[\[file:([^\]\n]{1,1000})\]\]"),
 }
@@ -121,7 +122,7 @@ class Document:
             (start, end)
             for start, end in comments
             if start >= self.body_start
-            and not self.text[self._line_starts[self.line(start) - 1] : start].strip()
+            and _AT_LINE_START.search(self.text, max(start - 4, 0), start)
         ]
 
     def imports(self, rule: Imports, drops: list[Any]) -> Iterator[tuple[str, int]]:

@@ -34,7 +34,7 @@ def fork_point(root: Path, ref: str) -> str:
 
 def departures(root: Path, paths: Collection[str]) -> dict[str, str]:
     """Those of these files and folders that git once had, each with its new name or with none."""
-    paths = sorted(paths)[:MAX_PATHS]
+    paths = sorted(p for p in paths if p.isprintable() and not p.startswith(".."))[:MAX_PATHS]
     commits = paths and git(root, "rev-list", f"--max-count={MAX_COMMITS}", "HEAD")
     if not commits:
         return {}

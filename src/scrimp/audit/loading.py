@@ -1,7 +1,12 @@
 """Loads a repository's files as one agent would."""
 
 import posixpath
+import re
+from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
+from itertools import islice
+from pathlib import PurePosixPath
 
 from msgspec import Struct
 
@@ -13,9 +18,12 @@ from scrimp.config.adapters import Adapter, Cap, InstructionFiles, Loading
 from scrimp.core.errors import ScrimpError
 from scrimp.core.tokens import estimate_text
 
-MAX_ITEMS = 20_000  # for one agent
+MAX_ITEMS, MAX_TOTAL_BYTES = 20_000, 64 << 20  # for one agent
+MAX_IMPORTS = 1000  # in one file
 MAX_DESCRIPTION = 1536  # characters of a skill's description that are offered to the model
 
+_estimate = lru_cache(64)(estimate_text)
+_NOT_TEXT = re.compile(r"\.(?:png|jpe?g|gif|webp|ico|pdf|zip|gz)\Z", re.I)
 _EVERYTHING = {"**", "**/*"}
 _REASONS = {
     "always": "at the start",
@@ -41,7 +49,8 @@ class Loader:
         self.adapter, self.model, self.working, self.read = adapter, model, working, read
         self.loaded: list[Loaded] = []
         self._sent: dict[str, Loaded] = {}  # by real path, and by hash if copies are dropped
-        self._spent: dict[str, int] = {}  # of a shared cap, by folder
+        self._spent = Counter[PurePosixPath]()  # of a shared cap, by folder
+        self._bytes = 0
 
     def load(self, tree: Tree) -> None:
         own = tree.origin == "user"
@@ -55,26 +64,28 @@ class Loader:
                 self._file(tree, each)
 
     def tokens(self, text: str) -> int:
-        return estimate_text(text.strip(), self.model)
+        return _estimate(text.strip(), self.model)
 
     def _servers(self, tree: Tree, found: Found) -> Iterator[Loaded]:
         document = self.read(tree, found.path)
         servers = document and document.value(found.row.key)
         for name, server in servers.items() if isinstance(servers, dict) else ():
             if isinstance(server, dict):
-                entry = self._entry(tree, found.path, found.folder)
+                entry = self._entry(tree, found.path, found.folder, counted=False)
                 item = entry.item
                 item.kind, item.name, item.reason = "mcp", name, "its tools are offered"
                 if server.get("disabled") is True or server.get("enabled") is False:
                     _never(item, "it is turned off")
                 yield entry
 
-    def _entry(self, tree: Tree, path: str, folder: str) -> Loaded:
-        if len(self.loaded) >= MAX_ITEMS:
+    def _entry(self, tree: Tree, path: str, folder: str, counted: bool = True) -> Loaded:
+        shown, document = _shown(tree.prefix + path), self.read(tree, path)
+        self._bytes += len(document.text) if document and counted else 0
+        if len(self.loaded) >= MAX_ITEMS or self._bytes > MAX_TOTAL_BYTES:
             raise ScrimpError(
-                f"{self.adapter.id} loads over {MAX_ITEMS:,} files. Check its imports."
+                f"{self.adapter.id} would load over {MAX_ITEMS:,} files or {MAX_TOTAL_BYTES >> 20}"
+                " MB. Look for a wide pattern, or for imports that multiply."
             )
-        shown, document = tree.prefix + path, self.read(tree, path)
         item = Item(
             kind="instructions",
             name=shown,
@@ -93,17 +104,17 @@ class Loader:
         item.kind, item.loading = row.kind, _loading(row, document)
         item.reason = _REASONS.get(item.loading, "")
         if document and item.loading == "glob":
-            item.globs = document.globs(row.globs_key)
+            item.globs = list(map(_shown, document.globs(row.globs_key)))
             if _EVERYTHING.intersection(item.globs):
                 item.loading, item.reason = "always", "its glob matches every file"
         below = not is_within(self.working, found.folder) and item.loading != "manual"
         if item.loading == "subtree" or (below and item.loading != "glob"):
             entry.folder = found.folder or posixpath.dirname(found.path)
-            item.loading, item.reason = "subtree", f"when working under {entry.folder}/"
+            item.loading, item.reason = "subtree", _shown(f"when working under {entry.folder}/")
         if row.kind != "instructions":
-            item.name = _name(found.path, document)
+            item.name = _shown(_name(found.path, document))
         if found.hidden_by:
-            entry.hidden_by = tree.prefix + found.hidden_by
+            entry.hidden_by = _shown(tree.prefix + found.hidden_by)
             _never(item, f"{entry.hidden_by} is read instead")
             self.loaded.append(entry)
         elif self._send(entry, found.path) and row.kind == "instructions" and row.follows_imports:
@@ -156,8 +167,9 @@ class Loader:
         room = limit = chosen if isinstance(chosen, int) and chosen >= 0 else cap.size
         size = len(document.content if cap.unit == "bytes" or document.too_large else document.text)
         if cap.scope == "total" and entry.item.loading in ("always", "subtree"):
-            room -= sum(n for outer, n in self._spent.items() if is_within(entry.folder, outer))
-            self._spent[entry.folder] = self._spent.get(entry.folder, 0) + min(size, room)
+            folder = PurePosixPath(entry.folder)
+            room -= sum(self._spent[each] for each in (folder, *folder.parents))
+            self._spent[folder] += min(size, room)
         if size <= room:
             return len(document.text)
         item, room = entry.item, 0 if cap.scope == "skip" else max(room, 0)
@@ -178,7 +190,9 @@ class Loader:
         rule, tree = self.adapter.imports, parent.tree
         if not rule or not parent.document:
             return
-        for written, line in parent.document.imports(rule, self.adapter.drops):
+        for written, line in islice(parent.document.imports(rule, self.adapter.drops), MAX_IMPORTS):
+            if rule.text_only and _NOT_TEXT.search(written):
+                continue
             start = "" if rule.syntax != "@" else posixpath.dirname(chain[-1])
             path = posixpath.normpath(posixpath.join(start, written))
             if tree.origin == "user" and written.startswith("~/"):
@@ -211,6 +225,11 @@ def _covers(first: Loaded, second: Loaded) -> bool:
     """Whether the first is in the context whenever the second would be."""
     alike = first.item.loading == second.item.loading != "glob" and first.folder == second.folder
     return first.item.loading == "always" or alike
+
+
+def _shown(name: str) -> str:
+    """A file's name, or a string in YAML, need not be valid Unicode."""
+    return name.encode(errors="replace").decode()
 
 
 def _never(item: Item, reason: str) -> None:

@@ -27,7 +27,7 @@ def sarif(findings: list[Finding]) -> dict[str, Any]:
 
 
 def _result(finding: Finding) -> dict[str, Any]:
-    file = {"uri": quote(finding.path, errors="replace"), "uriBaseId": "%SRCROOT%"}
+    file = {"uri": quote(finding.path), "uriBaseId": "%SRCROOT%"}
     place = {"artifactLocation": file, "region": {"startLine": finding.line}}
     inside = finding.path and not finding.path.startswith("~/")
     text = f"{finding.path} {finding.message}" if finding.rule != "unused" else finding.message

@@ -8,6 +8,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -21,8 +22,8 @@ _PATH = re.compile(r"(?:\./)?((?:[\w.@+-]+/)*[\w.@+-]*)(?::[\w:-]+|#[\w-]+)?")
 _FILE = re.compile(r"[\w-]\.[A-Za-z][A-Za-z0-9]{0,5}\Z")
 _LINK = re.compile(r"\]\(<?([^\s()<>#?:]{1,300})(?:#[^\s)]*)?>?\)")
 _PLACEHOLDER = re.compile(
-    r"(?i:(?<![a-z])(?:foo|bar|baz|xxx+|my|your|some|specific|new|name|path/to|xyz|yyyy)(?![a-z]))"
-    r"|(?<![A-Za-z])(?:[XYN]+|My[A-Z]\w+)(?![A-Za-z])|\.\.\.|/(?:test_)?(?:file|example)\."
+    r"(?i:(?<![a-z])(?:foo|bar|baz|xxx+|my[a-z]*|your[a-z]*|some|specific|new|name|path/to|xyz|yyyy)(?![a-z]))"
+    r"|(?<![A-Za-z])(?:[XYN]+)(?![A-Za-z])|\.\.\.|/(?:test_)?(?:file|example)\."
 )
 #: A line that says one of these may well name what is not there.
 _HEDGE = re.compile(
@@ -63,9 +64,9 @@ class Staleness:
         if sure and not self._tree.ignored(meant):
             self._names.append(Name(path, line, written, (meant,), "imports"))
 
-    def add(self, document: Document, generic: bool) -> None:
+    def add(self, path: str, document: Document, generic: bool) -> None:
         """A `generic` file, such as a skill, may be about any repository."""
-        for offset, written, what in list(_mentions(document))[:MAX_NAMES]:
+        for offset, written, what in islice(_mentions(document), MAX_NAMES):
             line = document.line(offset)
             hedged = _HEDGE.search(re.sub("`[^`]*`", "", document.lines[line - 1][:2000]))
             if _PLACEHOLDER.search(written) or (hedged and what != "links to"):
@@ -75,7 +76,7 @@ class Staleness:
             if self._is_missing(written, meant):
                 link = what == "links to"
                 tied = (link or not generic) and self._is_anchored(written, meant, link)
-                self._names.append(Name(document.path, line, written, meant, what * tied))
+                self._names.append(Name(path, line, written, meant, what * tied))
 
     def paths(self) -> Iterator[tuple[str, int, str]]:
         """The file, line and message of each."""
@@ -98,11 +99,13 @@ class Staleness:
                     yield line, f"runs `{found[1]} {found[2]}`, but {owner}"
 
     def _is_missing(self, written: str, meant: tuple[str, ...]) -> bool:
-        tree, ending = self._tree, posixpath.normpath(written)
-        if any(path.startswith(("/", "..")) for path in meant[:1]) or tree.has_ending(ending):
+        """It may be written from any folder, or be made by a build."""
+        tree = self._tree
+        inside = [path for path in meant if not path.startswith(("/", ".."))]
+        if meant[0] not in inside or any(map(tree.exists, inside)):
             return False
-        inside = [path for path in meant if not path.startswith("..")]
-        return not any(tree.exists(path) or tree.ignored(path + "/") for path in inside)
+        ignored = any(tree.ignored(path + "/") for path in inside)
+        return not ignored and not tree.has_ending(posixpath.normpath(written))
 
     def _is_anchored(self, written: str, meant: tuple[str, ...], link: bool) -> bool:
         """It looks like a file or folder, and starts in a folder that exists."""

@@ -82,6 +82,7 @@ class Imports(Struct, forbid_unknown_fields=True, frozen=True):
     depth: Annotated[int, Meta(ge=1, le=MAX_DEPTH)] = 5
     repeats: bool = False  # a file that is imported twice is sent twice
     lenient: bool = False  # emphasis, a #fragment or a full stop may surround the path
+    text_only: bool = False  # images, PDFs and archives are skipped
     within_working_folder: bool = False
 
 

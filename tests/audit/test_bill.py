@@ -1,0 +1,185 @@
+import hashlib
+import json
+import os
+
+import msgspec
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from jsonschema import Draft202012Validator, validate
+
+from scrimp import data
+from scrimp.audit.documents import Document
+from scrimp.audit.trees import Tree
+from scrimp.config.adapters import Imports
+from scrimp.core.errors import ScrimpError
+from scrimp.reports.repository import Repository
+from support.home import ROOT
+from support.repositories import ask, commit, findings, git, items, loading, plant
+
+ORBIT = {
+    "id": "orbit-agent",
+    "detect": [".orbit"],
+    "instruction_files": [{"pattern": ".orbit/rules/**/*.prompt", "loading": "always"}],
+    "session": {
+        "dir": "orbit-sessions",
+        "format": "jsonl",
+        "field_aliases": {"model": "engine.id"},
+    },
+    "resume": {"file": "resume-ORBIT.md"},
+}
+
+
+def schema(name):
+    return json.loads((ROOT / f"schemas/{name}.schema.json").read_text())
+
+
+def config(adapter):
+    return {".scrimp/config.json": json.dumps({"version": 1, "agents": {"adapters": [adapter]}})}
+
+
+def test_the_catalogue_is_in_the_users_format_with_a_source_and_date_each():
+    agents = json.loads(data.read("instructions.json"))
+    assert len({agent["id"] for agent in agents}) == len(agents) >= 25
+    adapter = Draft202012Validator(schema("adapter"))
+    for agent in agents:
+        adapter.validate(agent)
+        assert agent["source"] and agent["date"]
+
+
+def test_the_bill_fits_its_schema_and_no_server_is_started(home):
+    servers = {"mcpServers": {"db": {"command": "touch", "args": [str(home.path / "ran")]}}}
+    root = plant(home, {"CLAUDE.md": "Be brief.\n", ".mcp.json": json.dumps(servers)})
+    bill = json.loads(home.scrimp("cbom", root, "--json").stdout)
+    validate(bill, schema("cbom"))
+    [[rules, server]] = [agent["items"] for agent in bill["agents"]]
+    assert rules["sha256"] == hashlib.sha256(b"Be brief.\n").hexdigest()
+    assert (rules["origin"], rules["evidence"]) == ("repository", "estimated")
+    assert (server["name"], server["tokens"], server["evidence"]) == ("db", None, "unknown")
+    assert "and 1 item of unknown size" in home.scrimp("cbom", root).stdout
+    assert not (home.path / "ran").exists()
+
+
+def test_a_fourth_agent_needs_no_code(home):
+    files = {".orbit/rules/a/b.prompt": "See [it](gone.md).", ".orbit/rules/c.txt": "No."}
+    root = plant(home, config(ORBIT) | files)
+    assert loading(root, "orbit-agent") == {".orbit/rules/a/b.prompt": "always"}
+    screen = home.scrimp("audit", ".", cwd=root).stdout
+    assert ".orbit/rules/a/b.prompt:1" in screen and "every request: orbit-agent" in screen
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"instruction_files": [{"pattern": "../*.md"}]},
+        {"user_files": [{"pattern": "notes.md"}]},
+        {"cap": {"size": 1, "setting": {"file": "/a.json", "key": "a"}}},
+    ],
+)
+def test_a_repositorys_adapter_cannot_name_a_path_outside(home, fields):
+    with pytest.raises(ScrimpError, match=r"inside the repository|cannot name"):
+        findings(plant(home, config(ORBIT | fields)))
+
+
+def test_nothing_outside_is_read_and_loops_end(home):
+    outside = home.write("elsewhere/rules/notes.md", "Private.")
+    imports = f"@../elsewhere/rules/notes.md @~/elsewhere/rules/notes.md @{outside} @link.md @a.md"
+    root = plant(
+        home, {"CLAUDE.md": imports, "a.md": "@CLAUDE.md @a.md", ".claude/rules/r.md": "R"}
+    )
+    for name, target in {
+        "link.md": outside,
+        ".claude/rules/out": outside.parent,
+        ".claude/rules/up": "..",
+        ".claude/rules/self.md": "self.md",
+    }.items():
+        (root / name).symlink_to(target)
+    os.mkfifo(root / "CLAUDE.local.md")
+    listed = items(root, "claude", user=True)
+    assert [i.path for i in listed if i.sha256] == ["CLAUDE.md", "a.md", ".claude/rules/r.md"]
+    assert [i.tokens for i in listed if i.origin == "outside"] == [None] * 4
+
+
+def test_user_files_are_listed_on_request(home):
+    home.write(".claude/CLAUDE.md", "Mine. @~/notes.md")
+    home.write("notes.md", "More.")
+    root = plant(home, {"CLAUDE.md": "Ours."})
+    assert list(loading(root, "claude")) == ["CLAUDE.md"]
+    assert [(item.path, item.origin) for item in items(root, "claude", user=True)] == [
+        ("~/.claude/CLAUDE.md", "user"),
+        ("~/notes.md", "user"),
+        ("CLAUDE.md", "repository"),
+    ]
+
+
+@pytest.mark.parametrize("start", ["", "\ufeff"])
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_front_matter_chooses_the_mode_however_it_is_saved(home, start, end):
+    fronts = {
+        "always": "alwaysApply: true\nglobs: *.py",
+        "glob": "description: Uses: colons\nglobs: *.{ts,tsx}, src/**\nalwaysApply: false",
+        "model": "description: On request\nglobs:",
+        "manual": "[not: yaml",
+    }
+    texts = {f".cursor/rules/{n}.mdc": f"{start}---\n{f}\n---\nText.\n" for n, f in fronts.items()}
+    listed = items(plant(home, {n: t.replace("\n", end) for n, t in texts.items()}), "cursor")
+    assert [item.path for item in listed] == [f".cursor/rules/{i.loading}.mdc" for i in listed]
+    assert [item.globs for item in listed] == [[], ["*.{ts,tsx}", "src/**"], [], []]
+
+
+def test_files_listed_in_settings_and_linked_folders_are_found(home):
+    files = {".aider.conf.yml": "read: [docs/a.md, ../b.md]", "docs/a.md": "A."}
+    root = plant(home, files | {".agents/skills/tidy/SKILL.md": "Tidies.", ".claude/x": ""})
+    (root / ".claude/skills").symlink_to("../.agents/skills")
+    assert loading(root, "aider") == {"docs/a.md": "always"}
+    assert loading(root, "claude") == {".claude/skills/tidy/SKILL.md": "model"}
+
+
+def test_a_huge_file_is_not_read_and_multiplying_imports_are_refused(home):
+    root = plant(home, {"GEMINI.md": b"x" * (9 << 20)})
+    assert [(i.tokens, i.sha256) for i in items(root, "gemini")] == [(None, None)]
+    chain = {f"{n}.md": f"@./{n + 1}.md " * 30 + "x" * 500_000 for n in range(5)}
+    with pytest.raises(ScrimpError, match="imports that multiply"):
+        items(plant(home, chain | {"GEMINI.md": "@./0.md"}), "gemini")
+
+
+def test_names_that_are_not_text_stay_harmless(home):
+    skill = '---\nname: "\\ud800\\e[31m"\n---\n'
+    root = plant(home, {os.fsdecode(b"\xff/CLAUDE.md"): "[a](b.md)", ".claude/agents/a.md": skill})
+    for command in (["cbom"], ["cbom", "--json"], ["audit", "--sarif"]):
+        assert "\x1b" not in home.scrimp(*command, root).stdout
+
+
+def test_the_diff_is_what_the_branch_adds(home):
+    files = {"AGENTS.md": "Short.", ".claude/rules/old.md": "Old.", ".gitignore": "*.local.md"}
+    root = plant(home, files)
+    (root / "CLAUDE.md").symlink_to("AGENTS.md")
+    commit(home)
+    git(home, "tag", "base")
+    assert ask(Repository.bill, root, "base").changes == []
+    git(home, "mv", ".claude/rules/old.md", ".claude/rules/new.md")
+    plant(home, {"AGENTS.md": "Short. Now longer than it was.", "CLAUDE.local.md": "Mine."})
+    changes = ask(Repository.bill, root, "base").changes
+    assert {(c.agent, c.change, c.path, c.always_tokens > 0) for c in changes} == {
+        ("claude", "changed", "CLAUDE.md", True),
+        ("claude", "removed", ".claude/rules/old.md", False),
+        ("claude", "added", ".claude/rules/new.md", True),
+        ("codex", "changed", "AGENTS.md", True),
+    }
+    assert "every request: claude +" in home.scrimp("cbom", root, "--diff", "base").stdout
+    with pytest.raises(ScrimpError, match="knows no commit"):
+        ask(Repository.bill, root, "--all")
+
+
+PIECES = "---\n", "```", "`", "<!--", "-->", "@a", "\n", "\r", " ", "k: ", "*", "[", "{", ",", "é"
+
+
+@settings(max_examples=150)
+@given(st.lists(st.sampled_from(PIECES), max_size=25).map("".join))
+def test_any_text_is_a_document_and_a_glob(tmp_path, text):
+    document = Document("a.md", text.encode())
+    assert len(document.prose) == len(document.text)
+    for path, line in document.imports(Imports(lenient=True), ["comments"]):
+        assert f"@{path}" in document.lines[line - 1]
+    msgspec.json.encode(document.globs("k"))
+    assert Tree(tmp_path / "empty").matching(text) == []
