@@ -45,13 +45,13 @@ def test_every_figure_of_a_proxied_turn():
     assert set(TOKENSNIFF) <= set(found)
     has(found, turn_index=2, ts=NOON + 10_000, ctx=29_500, delta_in=4500, in_tokens=500)
     has(found, window=1_000_000, pct=3.0, cache_read=25_000, cache_create=4000, out_tokens=220)
-    has(found, thinking=True, thinking_tokens=180, tool="Read", tool_tk=120, status=200)
+    has(found, thinking=True, thinking_tokens=180, tool="Read", tool_tk=88, status=200)
     has(found, ttft_ms=1200, tps=110, dur_s=3.2, stop_reason="tool_use", error=None)
     has(found, cost_turn=0.0273, cost_session=0.12105, cost_today=0.12105)
     has(found, cache_ttl_s=300, cache_expires_at=NOON + 310_000, cache_rebuild_cost=0.10875)
     assert found["tools_summary"] == [
-        {"name": "Read", "count": 2, "arg_tk": 20},
-        {"name": "Bash", "count": 1, "arg_tk": 100},
+        {"name": "Read", "count": 2, "arg_tk": 14},
+        {"name": "Bash", "count": 1, "arg_tk": 74},
     ]
 
 
