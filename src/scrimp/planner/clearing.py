@@ -19,7 +19,7 @@ MIN_BATCH_TOKENS = 6000
 #: The share of cleared text that is paid for again, as its outline or as a repeated call.
 _COMES_BACK = 0.12
 #: How many more requests a thread is expected to make, unless it is already five times as long.
-HORIZON = {"interactive": 32, "unknown": 20, "headless": 15, "subagent": 10, "side": 0}
+HORIZON = {"interactive": 28, "unknown": 20, "headless": 15, "subagent": 10, "side": 0}
 
 
 class Tiny(Struct, frozen=True):

@@ -15,7 +15,7 @@ from scrimp.wire.items import Call
 MAX_RESULT_BYTES = 2_000_000
 MARK = "[scrimp:"
 _MIN_SAVED_BYTES = 120
-_OUTLINE_SHARE = 0.16
+_OUTLINE_SHARE = 0.2
 _OUTLINE_NOTE = (
     f"\n\n{MARK} this is not part of the output. Older tool results were cleared to save context;"
     " read a file again before you edit it. They mentioned: "
