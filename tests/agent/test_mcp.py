@@ -34,7 +34,7 @@ def ask(home, *calls):
 
 def test_the_definitions_are_small():
     listed = [tool.model_dump(by_alias=True, exclude_none=True) for tool in definitions()]
-    assert estimate_text(json.dumps(listed, separators=(",", ":")), "claude-opus-5-6") < 450
+    assert estimate_text(json.dumps(listed, separators=(",", ":")), "claude-opus-5-6") < 800
 
 
 def test_reports_are_of_this_project_alone(home):

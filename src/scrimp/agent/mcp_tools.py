@@ -8,10 +8,12 @@ from msgspec import Meta, Struct
 
 from scrimp.agent import mcp_reports
 from scrimp.core.errors import ScrimpError
+from scrimp.handoff import store, tasks
+from scrimp.handoff.records import TaskState
 from scrimp.shrink.languages import language_of
 from scrimp.shrink.skeleton import MAX_CHARACTERS, numbered, skeleton
 from scrimp.system.receipts import read_receipt
-from scrimp.system.repository import is_inside
+from scrimp.system.repository import find_root, is_inside
 
 MAX_ANSWER = 24_000  # characters
 
@@ -93,8 +95,43 @@ class Receipt(Tool):
         return _page(content.decode(errors="replace"), self.offset)
 
 
+class Task(Tool):
+    """Task state: goal, decisions, next actions."""
+
+    def answer(self, project: Path) -> str:
+        root = find_root(project)
+        state = store.read(root, TaskState)
+        if state and not store.is_trusted(state):
+            raise ScrimpError("The task file is not trusted. Ask the user to review it.")
+        return "\n".join(tasks.described((state or TaskState()).task))
+
+
+class Note(Tool):
+    """Update task state. start: text is a title. next_done: a number."""
+
+    writes: ClassVar[bool] = True
+
+    action: Literal["start", "decision", "next", "next_done", "done"]
+    text: str = ""
+    acceptance: str = ""
+
+    def answer(self, project: Path) -> str:
+        root = find_root(project)
+        if self.action == "decision":
+            return f"Added decision {tasks.decide(root, self.text, 'mcp')}."
+        if self.action == "next":
+            return f"Added next action {tasks.add_action(root, self.text, 'mcp')}."
+        if self.action == "next_done":
+            return f"Done: {tasks.finish_action(root, self.text, 'mcp')}"
+        if self.action == "done":
+            return f"Done: {tasks.finish(root, 'mcp').title}"
+        tasks.start(root, self.text, [self.acceptance], [], "mcp")
+        return "Started."
+
+
 TOOLS: dict[str, type[Tool]] = {
-    tool.__name__.lower(): tool for tool in (Spend, Layers, Cache, Audit, Skeleton, Receipt)
+    tool.__name__.lower(): tool
+    for tool in (Spend, Layers, Cache, Audit, Skeleton, Receipt, Task, Note)
 }
 
 

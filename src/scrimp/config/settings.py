@@ -115,6 +115,9 @@ class Settings(Prices, forbid_unknown_fields=True, frozen=True):
     expired_warn_tokens: Annotated[
         int, Meta(ge=0, description="A hook says when a cache this large has expired. 0 is never.")
     ] = 50_000
+    auto_handoff: Annotated[
+        bool, Meta(description="Hooks save a handoff before a compaction, and offer it at a start.")
+    ] = True
     redact: Annotated[
         list[str],
         Meta(

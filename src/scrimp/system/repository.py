@@ -31,8 +31,7 @@ def state_folder(root: Path) -> Path:
     """Creates it, and its ignore file unless there is one."""
     try:
         folder = private_folder(_unlinked(root / STATE))
-        with suppress(FileExistsError), open(folder / ".gitignore", "xb") as file:
-            file.write(_IGNORE)
+        _ignore(folder, _IGNORE)
     except OSError as error:
         raise _refusal(root / STATE, f"cannot be created: {error.strerror}") from None
     return folder
@@ -40,7 +39,7 @@ def state_folder(root: Path) -> Path:
 
 def read_state(root: Path, name: str) -> bytes | None:
     """None if there is no such file. It creates nothing."""
-    path = _unlinked(_unlinked(root / STATE) / name)
+    path = _unlinked(_folder_of(root, name) / Path(name).name)
     try:
         if not path.exists():
             return None
@@ -52,14 +51,26 @@ def read_state(root: Path, name: str) -> bytes | None:
 
 
 def write_state(root: Path, name: str, content: bytes) -> Path:
+    """`name` may be one folder down. Git ignores such a folder, whatever the user's file says."""
     path = state_folder(root) / name
     if len(content) > MAX_STATE_BYTES:
         raise _refusal(path, "would pass its limit of 1 MB, and was left as it is")
     try:
+        if (folder := _folder_of(root, name)) != root / STATE:
+            _ignore(private_folder(folder), b"*\n")
         write_atomically(path, content)
     except OSError as error:
         raise _refusal(path, f"cannot be written: {error.strerror}") from None
     return path
+
+
+def _folder_of(root: Path, name: str) -> Path:
+    return _unlinked((_unlinked(root / STATE) / name).parent)
+
+
+def _ignore(folder: Path, patterns: bytes) -> None:
+    with suppress(FileExistsError), open(folder / ".gitignore", "xb") as file:
+        file.write(patterns)
 
 
 def _unlinked(path: Path) -> Path:

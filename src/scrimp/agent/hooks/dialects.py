@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-Moment = Literal["start", "prompt", "before_tool", "after_tool", "stop"]
+Moment = Literal["start", "prompt", "before_tool", "after_tool", "compact", "stop"]
 
 
 class Dialect(NamedTuple):
@@ -21,6 +21,7 @@ _COMMON: dict[str, Moment] = {
     "SessionStart": "start",
     "UserPromptSubmit": "prompt",
     "PreToolUse": "before_tool",
+    "PreCompact": "compact",
     "Stop": "stop",
 }
 

@@ -14,10 +14,11 @@ from scrimp.agent.hooks.event import Answer, Event
 #: Each is a module beside this one, with `handle(event) -> Answer | None`. They run in this order,
 #: until one refuses. Those of a tool must import nothing heavy until they have something to do.
 HANDLERS: dict[Moment, tuple[str, ...]] = {
-    "start": ("expiry",),
+    "start": ("expiry", "handing_over"),
     "prompt": ("guarding", "expiry"),
     "before_tool": ("guarding", "reads"),
     "after_tool": ("outputs",),
+    "compact": ("handing_over",),
     "stop": ("summary",),
 }
 

@@ -36,7 +36,7 @@ def handle(event: Event) -> Answer | None:
     return Answer(
         to_user=f"scrimp: the cache expired {short_duration(now - expired_at)} ago, so continuing "
         f"writes all {short_count(last['ctx'])} tokens again{price}. If the next task does not "
-        f"need them, {event.agent.fresh_start} and a short note of where you are cost far less."
+        f"need them, `scrimp handoff` and then {event.agent.fresh_start} cost far less."
     )
 
 

@@ -196,6 +196,15 @@ CREATE TABLE cut_sizes (
 -- What `scrimp replay` last found for each session, and when the session began.
 CREATE TABLE replays (session INTEGER PRIMARY KEY, at INTEGER NOT NULL, outcome BLOB NOT NULL);
 
+-- What this user's scrimp wrote into `.scrimp/` folders. Nothing else there is trusted.
+CREATE TABLE artifacts (
+    id INTEGER PRIMARY KEY,
+    hash TEXT NOT NULL,
+    path BLOB NOT NULL,
+    offered INTEGER NOT NULL DEFAULT 0,
+    UNIQUE (hash, path)
+);
+
 -- Quarters of a session whose rollup must be summed again. Empty outside a transaction.
 CREATE TABLE stale (quarter INTEGER, session INTEGER, PRIMARY KEY (session, quarter)) WITHOUT ROWID;
 

@@ -24,7 +24,6 @@ LARGE_TOKENS, TRIMMED_TOKENS = 5000, 2500
 
 RUN, LONG_CACHE = "scrimp run", "export CLAUDE_CODE_PROMPT_CACHE_TTL=1h"
 
-_COMPACT = {"gemini": "/compress", "qwen": "/compress", "aider": "/clear"}
 _LAUNCHED = ("claude", "aider", "opencode")
 _START_CACHING = {"aider": "aider --cache-prompts"}
 #: Servers that a plugin, an account or the client itself provides.
@@ -178,11 +177,11 @@ def long_conversations(recent: Recent) -> Iterator[Advice]:
         yield Advice(
             "long_conversation",
             recent.agent,
-            "Compact sooner" + f" ({len(long):,} conversations)" * (len(long) > 1),
+            "Start afresh sooner" + f" ({len(long):,} conversations)" * (len(long) > 1),
             sum(conversation.analysis.levers.compaction for conversation in long),
             f"{worst.session[:8]} took {short_count(levers.carried_tokens)} tokens"
             f" through {levers.carried_requests:,} more requests",
-            _COMPACT.get(recent.agent, "/compact"),
+            "scrimp handoff",
         )
 
 

@@ -1,0 +1,1 @@
+"""Task state, validations, handoffs and restart packets. See docs/handoff.md."""

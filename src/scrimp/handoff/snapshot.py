@@ -1,0 +1,80 @@
+"""Takes a handoff."""
+
+import os
+from itertools import islice
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from scrimp.core.errors import ScrimpError
+from scrimp.handoff import store
+from scrimp.handoff.digest import Digest
+from scrimp.handoff.events import READERS, events
+from scrimp.handoff.present import Present
+from scrimp.handoff.records import Conversation, Handoff, Origin
+from scrimp.handoff.required import closure
+from scrimp.handoff.texts import redactor
+from scrimp.ledger.database import Ledger
+from scrimp.system.repository import find_root
+
+MAX_FILES = 2000
+
+
+def latest_session(db: Ledger, root: Path, name: str = "") -> int | None:
+    """Of this working tree, and not of one inside it. `name` is the start of its id."""
+    rows = db.execute(
+        "SELECT id, name, project FROM sessions WHERE project != '' ORDER BY ("
+        " SELECT max(at) FROM observations WHERE session = sessions.id AND source != 'remainder'"
+        ") DESC"
+    )
+    for session, its_name, project in rows:
+        if its_name.startswith(name) and os.path.isabs(project) and _is_in(project, root):
+            return int(session)
+    if name:
+        raise ScrimpError(f"No conversation here has the id {name!r}. See `scrimp sessions`.")
+    return None
+
+
+def read_conversation(db: Ledger, session: int | None, root: Path) -> Conversation:
+    if session is None:
+        return Conversation()
+    agent, name = db.execute("SELECT agent, name FROM sessions WHERE id = ?", (session,)).fetchone()
+    digest = Digest(root)
+    if agent in READERS:
+        query = "SELECT subagent FROM threads WHERE session = ? AND subagent != ''"
+        for (subagent,) in db.execute(query, (session,)).fetchall():
+            for path in _logs(db, subagent):
+                digest.read(events(agent, path), edits_only=True)
+        for path in _logs(db, name[:8] if agent == "gemini" else name):
+            digest.read(events(agent, path))
+    redact = redactor().text
+    return replace(digest.conversation(redact), agent=agent, session=redact(name))
+
+
+def save_handoff(present: Present, conversation: Conversation, origin: Origin) -> Handoff:
+    redact, source = redactor().text, present.source
+    # A name that holds a secret is left out, since its redacted form would match no file.
+    files = {n: h for n, h in islice(source.files.items(), MAX_FILES) if redact(n) == n}
+    required = closure(present.root, present.task.required)
+    handoff = Handoff(
+        source=replace(
+            source, branch=redact(source.branch), files=files, partial=files != source.files
+        ),
+        task=present.task,
+        required={name: hash for name, hash in required.items() if redact(name) == name},
+        validations=present.verdicts(),
+        conversation=conversation,
+    )
+    store.save(present.root, handoff, origin)
+    return handoff
+
+
+def _is_in(project: str, root: Path) -> bool:
+    return Path(os.path.realpath(project)).is_relative_to(root) and find_root(Path(project)) == root
+
+
+def _logs(db: Ledger, name: str) -> list[str]:
+    """Those that are named after a conversation or a subagent, the oldest first."""
+    query = "SELECT path FROM files WHERE instr(path, ?) ORDER BY modified"
+    paths = (os.fsdecode(path) for (path,) in db.execute(query, (name.encode(),)))
+    return [p for p in paths if os.path.basename(p).partition(".json")[0].endswith(name)]

@@ -1,0 +1,192 @@
+"""The state of a working tree, and a fingerprint of its content.
+
+The fingerprint is a hash of git's index, with each file that differs from it hashed anew. So it
+costs one `git status`, and staging or committing leaves it as it was.
+"""
+
+import hashlib
+import os
+import re
+import stat
+import subprocess
+from bisect import bisect_left
+from collections.abc import Iterator
+from pathlib import Path
+from threading import Thread
+
+from scrimp.core.errors import ScrimpError
+from scrimp.core.formats import printable
+from scrimp.handoff.records import Source
+from scrimp.system.repository import STATE
+
+MAX_FILES_WITHOUT_GIT = 50_000
+MAX_HASHED_BYTES = 64_000_000  # a larger file goes by its size and times
+
+_GIT = ("git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-c", "core.trustctime=true")
+_STATUS = ("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--show-stash")
+_CHANGES = ("--no-renames", "--untracked-files=all", "--ignore-submodules=none")
+_INDEX = ("ls-files", "-z", "--stage", "-v")
+#: Git sets these for its own hooks, and they would point a submodule's commands at its parent.
+_OF_ONE_REPOSITORY = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE", "GIT_PREFIX")
+_FIELDS_BEFORE_PATH = {b"1": 8, b"u": 10, b"?": 1}
+#: Entries that `git status` does not read for us: submodules, and those it was told to skip.
+_UNWATCHED = re.compile(rb"\0(?:H 160000|[^H] \d+) [^\t]+\t([^\0]+)")
+_NOT_SOURCE = (STATE, "__pycache__")
+_INSTALLED = ("node_modules", ".venv", ".pytest_cache", ".mypy_cache", ".ruff_cache")
+
+
+def git_top(root: Path) -> Path | None:
+    return next((f for f in (root, *root.parents) if os.path.lexists(f / ".git")), None)
+
+
+def git(top: Path, *arguments: str) -> "subprocess.CompletedProcess[bytes]":
+    env = {name: value for name, value in os.environ.items() if name not in _OF_ONE_REPOSITORY}
+    argv = [*_GIT, "-C", str(top), *arguments]
+    try:
+        return subprocess.run(argv, env=env, stdin=subprocess.DEVNULL, capture_output=True)
+    except OSError as error:
+        return subprocess.CompletedProcess(argv, 127, b"", f"git: {error.strerror}".encode())
+
+
+def read_source(root: Path) -> Source:
+    if top := git_top(root):
+        return _of_repository(top)
+    entries = {name: _entry(root, name, "sha1") for name in sorted(_walked(root))}
+    whole = b"\0".join(entries.values())
+    files = {_shown(name): _short(entry) for name, entry in entries.items()}
+    return Source(hashlib.sha256(whole).hexdigest(), files=files)
+
+
+def stamps(root: Path) -> dict[str, tuple[int, ...]]:
+    """They show a file that was written, even if it was then put back."""
+    top, found = git_top(root), dict[str, tuple[int, ...]]()
+    listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    names = _checked(git(top, *listing)).split(b"\0") if top else _walked(root)
+    for name in filter(_is_source, names):
+        path = os.path.join(top or root, os.fsdecode(name))
+        try:
+            status = os.lstat(path)
+        except OSError:
+            continue
+        if not stat.S_ISDIR(status.st_mode):
+            found[_shown(name)] = status.st_size, status.st_mtime_ns, status.st_mode
+        elif os.path.lexists(os.path.join(path, ".git")):
+            folder = _shown(name).rstrip("/")
+            found |= {f"{folder}/{inner}": each for inner, each in stamps(Path(path)).items()}
+    return found
+
+
+def file_hash(root: Path, name: str) -> str:
+    """Empty if there is no such file."""
+    return _short(_entry(root, os.fsencode(name), "sha1")) or "folder" * (root / name).is_dir()
+
+
+def _of_repository(top: Path) -> Source:
+    listed = []
+    listing = Thread(target=lambda: listed.append(git(top, *_INDEX)))
+    listing.start()
+    source, changed = _parsed(_checked(git(top, *_STATUS, *_CHANGES)))
+    listing.join()
+    index = _checked(listed[0])
+    entries = index.split(b"\0")[:-1]
+    algorithm = "sha256" if entries and entries[0].index(b"\t") > 60 else "sha1"
+    names = changed | set(_UNWATCHED.findall(b"\0" + index))
+    fresh = {name: _entry(top, name, algorithm) for name in names if _is_source(name)}
+    source.fingerprint = hashlib.sha256(b"\0".join(_overlaid(entries, fresh))).hexdigest()
+    source.files = {_shown(name): _short(fresh[name]) for name in sorted(changed & fresh.keys())}
+    source.uncommitted = len(source.files)
+    return source
+
+
+def _parsed(status: bytes) -> tuple[Source, set[bytes]]:
+    source, changed = Source(git=True), set()
+    for line in status.split(b"\0")[:-1]:
+        if before := _FIELDS_BEFORE_PATH.get(line[:1]):
+            changed.add(line.split(b" ", before)[-1].rstrip(b"/"))
+            source.conflicts += line[:1] == b"u"
+            continue
+        _, key, value = _shown(line).split(" ", 2)
+        if key == "branch.oid" and value != "(initial)":
+            source.head = value
+        elif key == "branch.head" and value != "(detached)":
+            source.branch = value
+        elif key == "stash":
+            source.stashes = int(value)
+    return source, changed
+
+
+def _overlaid(entries: list[bytes], fresh: dict[bytes, bytes]) -> list[bytes]:
+    """The index is sorted by path, so only the entries that change are looked at."""
+
+    def position(name: bytes) -> int:
+        return bisect_left(entries, name, key=lambda entry: entry.partition(b"\t")[2])
+
+    del entries[position(f"{STATE}/".encode()) : position(f"{STATE}0".encode())]
+    merged, taken = [], 0
+    for name, entry in sorted(fresh.items()):
+        merged += entries[taken : position(name)] + [entry] * bool(entry)
+        taken = position(name + b"\0")
+    return merged + entries[taken:]
+
+
+def _entry(top: Path, name: bytes, algorithm: str) -> bytes:
+    """As git's index would list it. Empty if it is gone."""
+    path = os.path.join(top, os.fsdecode(name))
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return b""
+    mode = "100755" if status.st_mode & 0o100 and os.name != "nt" else "100644"
+    if stat.S_ISDIR(status.st_mode):
+        if not os.path.lexists(os.path.join(path, ".git")):
+            return b""
+        mode, digest = "160000", _of_repository(Path(path)).fingerprint
+    else:
+        mode = "120000" if stat.S_ISLNK(status.st_mode) else mode
+        content = _content(path, status)
+        digest = hashlib.new(algorithm, b"blob %d\0%s" % (len(content), content)).hexdigest()
+    return f"H {mode} {digest} 0\t".encode() + name
+
+
+def _content(path: str, status: os.stat_result) -> bytes:
+    try:
+        if stat.S_ISLNK(status.st_mode):
+            return os.fsencode(os.readlink(path))
+        if stat.S_ISREG(status.st_mode) and status.st_size <= MAX_HASHED_BYTES:
+            return Path(path).read_bytes()
+    except OSError:
+        pass
+    return b"%d %d %d" % (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+def _walked(root: Path) -> Iterator[bytes]:
+    count = 0
+    for parent, folders, files in os.walk(root):
+        links = [name for name in folders if os.path.islink(os.path.join(parent, name))]
+        folders[:] = [name for name in folders if name not in (*_NOT_SOURCE, *_INSTALLED, ".git")]
+        if (count := count + len(files)) > MAX_FILES_WITHOUT_GIT:
+            raise ScrimpError(
+                f"{printable(str(root))} has no git repository, and over"
+                f" {MAX_FILES_WITHOUT_GIT:,} files. Run this in your project's folder."
+            )
+        folder = Path(parent).relative_to(root)
+        yield from (os.fsencode((folder / name).as_posix()) for name in files + links)
+
+
+def _is_source(name: bytes) -> bool:
+    return bool(name) and not any(part in _NOT_SOURCE for part in _shown(name).split("/"))
+
+
+def _checked(done: "subprocess.CompletedProcess[bytes]") -> bytes:
+    if done.returncode:
+        reason = _shown(done.stderr).strip().partition("\n")[0]
+        raise ScrimpError(f"Cannot read the repository: {printable(reason)}. Try `git status`.")
+    return done.stdout
+
+
+def _short(entry: bytes) -> str:
+    return hashlib.sha256(entry).hexdigest()[:16] if entry else ""
+
+
+def _shown(name: bytes) -> str:
+    return name.decode(errors="replace")

@@ -1,0 +1,85 @@
+"""Reads and writes artifacts. One is trusted only if this user's ledger knows its hash."""
+
+import hashlib
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from scrimp.core.errors import ScrimpError
+from scrimp.core.formats import printable
+from scrimp.core.jsonish import BAD_DATA, problem_of
+from scrimp.handoff.records import Artifact, Handoff, Origin, TaskState, Validations
+from scrimp.ledger import artifacts
+from scrimp.ledger.database import ledger_path
+from scrimp.system.files import private_folder
+from scrimp.system.repository import STATE, read_state, write_state
+
+A = TypeVar("A", bound=Artifact)
+
+#: It has its own ignore file, whatever the user's says.
+FOLDER = "handoffs"
+NAMES: dict[type[Artifact], str] = {
+    TaskState: "task.json",
+    Validations: f"{FOLDER}/validations.json",
+    Handoff: f"{FOLDER}/handoff.json",
+}
+
+
+def now() -> int:
+    return round(time.time() * 1000)
+
+
+def read(root: Path, kind: type[A]) -> A | None:
+    """Trusted or not."""
+    if (content := read_state(root, NAMES[kind])) is None:
+        return None
+    try:
+        return msgspec.json.decode(content.decode("utf-8-sig"), type=kind)
+    except BAD_DATA as error:
+        problem = f"{root / STATE / NAMES[kind]}: {problem_of(error)}. Correct or delete it."
+        raise ScrimpError(printable(problem)) from None
+
+
+def is_trusted(artifact: Artifact) -> bool:
+    return artifacts.is_known(_hash(artifact))
+
+
+def trusted(root: Path, kind: type[A], ignored: list[str] | None = None) -> A | None:
+    """Adds its name to `ignored` if there is a file that cannot be trusted."""
+    try:
+        if (found := read(root, kind)) is None or is_trusted(found):
+            return found
+    except ScrimpError as error:
+        if not isinstance(error.__context__, BAD_DATA):
+            raise
+    if ignored is not None:
+        ignored.append(f"{STATE}/{NAMES[kind]}")
+    return None
+
+
+def save(root: Path, artifact: Artifact, origin: Origin) -> Path:
+    """The ledger learns of it first, so that a crash leaves a trusted file."""
+    artifact.origin, artifact.at = origin, now()
+    artifact.hash = _hash(artifact)
+    name = NAMES[type(artifact)]
+    artifacts.remember(root / STATE / name, artifact.hash)
+    return write_state(root, name, msgspec.json.format(msgspec.json.encode(artifact)) + b"\n")
+
+
+@contextmanager
+def locked() -> Iterator[None]:
+    """Around a read and the write that follows from it."""
+    from filelock import FileLock
+
+    ledger = ledger_path()
+    with FileLock(private_folder(ledger.parent) / f"{ledger.name}.state.lock", mode=0o600):
+        yield
+
+
+def _hash(artifact: Artifact) -> str:
+    return hashlib.sha256(msgspec.json.encode(replace(artifact, hash=""))).hexdigest()
