@@ -167,6 +167,10 @@ def test_the_diff_is_what_the_branch_adds(home):
         ("codex", "changed", "AGENTS.md", True),
     }
     assert "every request: claude +" in home.scrimp("cbom", root, "--diff", "base").stdout
+    git(home, "rm", "-qf", "AGENTS.md")
+    assert ("codex", "removed") in {
+        (c.agent, c.change) for c in ask(Repository.bill, root, "base").changes
+    }
     with pytest.raises(ScrimpError, match="knows no commit"):
         ask(Repository.bill, root, "--all")
 

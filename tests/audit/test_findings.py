@@ -84,6 +84,14 @@ def test_text_is_a_duplicate_only_if_one_agent_gets_it_twice(home):
     assert found.message.startswith("repeats CLAUDE.md:1") and found.tokens > 100
 
 
+def test_a_duplicate_points_at_where_most_of_it_stands(home):
+    phrase = "one two three four five six"
+    rules = {"CLAUDE.md": f"{phrase}\n{OTHER}\n{TEXT}", "CLAUDE.local.md": f"{phrase}\n{TEXT}"}
+    [found] = findings(plant(home, rules))
+    source = OTHER.count("\n") + 3
+    assert (found.line, found.message.split(",")[0]) == (2, f"repeats CLAUDE.md:{source}")
+
+
 def test_a_file_under_two_names_is_one_file(home):
     root = plant(home, {"AGENTS.md": f"[a](b.md) {TEXT}", ".github/copilot-instructions.md": ""})
     (root / "CLAUDE.md").symlink_to("AGENTS.md")

@@ -25,7 +25,7 @@ class Use(Struct):
     model: str = ""
     requests: int = 0
     starts: list[int] = []  # of the conversations whose tool calls are known
-    rent: int | None = None  # picodollars that one token in every request cost
+    rent: int | None = None  # picodollars that one token in every request cost, if all are priced
     servers: dict[str, Server] = {}  # those still loaded, by `plain_name`
     called: set[tuple[str, str]] = set()  # the kind and plain name of each server and skill
 

@@ -144,12 +144,12 @@ def _unused(context: Context) -> Iterator[Finding]:
             continue
         if item.kind == "mcp":
             line = entry.document.line_of("erver", item.name) if entry.document else 1
-            message = f"MCP server {item.name} is in every request, and was never called"
+            message = f"MCP server {item.name} is in every request, and was not called here"
             finding = _finding("unused", item.path, line, message, item.always_tokens)
             finding.monthly_usd = None if use.rent is None else usd(use.servers[name].cost)
             yield finding
         elif item.kind == "skill" and _had_its_chance(entry, context):
-            message = f"skill {item.name} is described in every request, and was never used"
+            message = f"skill {item.name} is described in every request, and was not used here"
             finding = _finding("unused", item.path, 1, message, item.always_tokens)
             finding.monthly_usd = use.dollars(item.always_tokens)
             yield finding

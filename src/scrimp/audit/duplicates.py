@@ -12,12 +12,15 @@ RUN = 6  # words in a row that must agree
 MAX_GAP = 6  # words that may differ between two such runs
 LEAST_WORDS = 25
 LEAST_SHARE = 0.8  # of a passage's words
+NEAR = 300  # characters
 MAX_CHARACTERS = 1_000_000  # of one file that are compared
 
 #: Scripts that are written without spaces count two characters as a word.
 _WORD = re.compile(r"[\u3040-\u9fff]{1,2}|[^\W_\u3040-\u9fff]+")
 
 _Seen = dict[int, list[tuple[Loaded, int]]]
+#: Where each shared run starts among the words, and the file and offset that had it first.
+_Hits = list[tuple[int, Loaded, int]]
 
 
 class Repeat(NamedTuple):
@@ -42,7 +45,7 @@ def _repeats_in(entry: Loaded, document: Document, seen: _Seen) -> Iterator[Repe
     outside_code = blanked(text, document.fences)
     found = list(_WORD.finditer(text))
     words = [word[0].lower() for word in found]
-    passages: list[list[tuple[int, Loaded, int]]] = []
+    passages: list[_Hits] = []
     for place in range(len(words) - RUN + 1):
         offset = found[place].start()
         earlier = seen.setdefault(hash(tuple(words[place : place + RUN])), [])
@@ -54,11 +57,19 @@ def _repeats_in(entry: Loaded, document: Document, seen: _Seen) -> Iterator[Repe
             if not passages or place - passages[-1][-1][0] > RUN + MAX_GAP:
                 passages.append([])
             passages[-1].append((place, *first))
-    for hits in passages:
+    for hits in map(_from_its_source, passages):
         begin, end = hits[0][0], hits[-1][0] + RUN
         shared = len({place + step for place, _, _ in hits for step in range(RUN)})
         if shared >= max(LEAST_WORDS, LEAST_SHARE * (end - begin)):
             yield Repeat(entry, found[begin].start(), found[end - 1].end(), *hits[0][1:])
+
+
+def _from_its_source(hits: _Hits) -> _Hits:
+    """Drops a stray phrase at its start that comes from somewhere else."""
+    for index, (one, later) in enumerate(zip(hits, hits[RUN:], strict=False)):
+        if one[1] is later[1] and 0 < later[2] - one[2] < NEAR:
+            return hits[index:]
+    return hits
 
 
 def _accompanies(first: Loaded, second: Loaded) -> bool:

@@ -33,12 +33,11 @@ class Repository:
         agents: Sequence[str] | None = None,
         user: bool = False,
     ) -> None:
-        self._db, self._now, self._settings, self._whole = db, now, settings, not agents
+        self._db, self._now, self._settings, self._named = db, now, settings, agents
         self._tree = tree = Tree(find_root(path))
         self._working = "/".join(Path(os.path.realpath(path)).relative_to(tree.root).parts)
         self._uses = _uses(db, calendar, now, tree.root)
-        known = catalogue(tree, settings.agents.get("adapters", ()))
-        self._adapters = chosen(known, tree, agents, self._uses)
+        self._known = catalogue(tree, settings.agents.get("adapters", ()))
         self._contexts = self._load([Home(Path.home()), tree] if user else [tree])
 
     def bill(self, ref: str | None = None) -> Bill:
@@ -54,13 +53,14 @@ class Repository:
         from scrimp.shrink.redaction import Redactor
 
         found = check(self._contexts, self._tree, Redactor(self._settings.redact))
-        if self._uses and self._whole:
+        if self._uses and not self._named:
             self._remember(found)
         always = {each.id: each.always_tokens for each in self.bill().agents}
         return Audit(always_tokens=always, findings=ranked(found))
 
     def _load(self, trees: list[Tree]) -> list[Context]:
-        return contexts(self._adapters, trees, self._working, self._uses)
+        adapters = chosen(self._known, trees[-1], self._named, self._uses)
+        return contexts(adapters, trees, self._working, self._uses)
 
     def _remember(self, found: list[Finding]) -> None:
         """Unused servers and large files are left out, as each has advice of its own."""
@@ -96,21 +96,21 @@ def _uses(db: Ledger, calendar: Calendar, now: int, root: Path) -> dict[str, Use
     rates, uses = latest_rates(db), dict[str, Use]()
     for group in sorted(groups, key=lambda group: group.spend.requests):
         agent, _, model = group.key
-        use = uses.setdefault(agent, Use())
+        use = uses.setdefault(agent, Use(rent=0))
         use.model, use.requests = model, use.requests + group.spend.requests
-        if (rent := _rent(group.spend, rates.get(model))) is not None:
-            use.rent = (use.rent or 0) + rent
+        rent = _rent(group.spend, rates.get(model)) if group.spend.tokens else 0
+        use.rent = None if rent is None or use.rent is None else use.rent + rent
     _add_tools(db, span, list(dict.fromkeys((g.key[0], g.key[1]) for g in groups)), uses)
     return uses
 
 
 def _rent(spend: queries.Spend, rates: Rates | None) -> int | None:
     """What a token at the start of one conversation cost: written once, and then read."""
-    if not spend.requests or not rates or rates.input is None:
+    if not rates or rates.input is None:
         return None
     first = (rates.cache_write if spend.cache_write else None) or rates.input
     later = rates.cache_read if spend.cache_read and rates.cache_read is not None else first
-    return first + (spend.requests - 1) * later
+    return first + max(spend.requests - 1, 0) * later
 
 
 def _add_tools(
