@@ -10,6 +10,7 @@ BENCHMARKS = [
     "audit",
     "compress",
     "dashboard",
+    "handoff",
     "hooks",
     "indexing",
     "layers",

@@ -1,0 +1,168 @@
+"""What a handoff draws from an agent's log, and how it reaches the next agent."""
+
+import json
+import re
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from scrimp.handoff.digest import Digest
+from scrimp.handoff.events import Call, Result, Words
+from scrimp.handoff.packet import packet, tokens_of
+from scrimp.handoff.present import Present
+from scrimp.handoff.records import Conversation, Handoff, Source, Task
+from scrimp.system.folders import data_folder
+from support.anthropic_api import AnthropicApi, call
+from support.claude_logs import reply, transcript, user
+from support.clients import CODEX_ENV, codex, configure_codex, configure_gemini, gemini
+from support.gemini_api import GeminiApi
+from support.home import ROOT, need_client
+from support.openai_api import OpenAiApi
+from support.worktree import Worktree
+
+GOAL = "Round the totals to cents."
+FAILING = "sh -c 'echo totals differ; exit 2'"
+
+
+def did(tool, result="", failed=False, **arguments):
+    return Call("1", tool, arguments), Result("1", result, failed)
+
+
+def digest(home, *events):
+    found = Digest(home.path)
+    found.read(events)
+    return found.conversation(str)
+
+
+def test_only_what_a_person_said_and_what_took_effect_is_kept(home):
+    refused = "The user doesn't want to proceed. To tell you how, the user said:\nKeep b."
+    found = digest(
+        home,
+        *(Words(True, text) for text in ("<environment_context>x", GOAL, "yes", "No, half up.")),
+        *did("Edit", file_path=str(home.path / "a")),
+        *did("Edit", refused, True, file_path="b"),
+        *did("apply_patch", input="*** Update File: c\n*** Move to: d\n+*** Add File: e"),
+        *did("TaskCreate", "Task #1 created", subject="One"),
+        *did("TaskCreate", "Task #2 created", subject="Two"),
+        *did("TaskUpdate", taskId="1", status="completed"),
+        *did("TodoWrite", todos=7),
+        *did("exec_command", "Process running with session ID 9", cmd="make"),
+        *did("write_stdin", "Process exited with code 2\nbroken", session_id=9),
+        *did("Bash", "Exit code 1", True, command="grep x a"),
+    )
+    assert (found.goal, found.prompts) == (GOAL, ["No, half up.", "Keep b."])
+    assert (found.edited, found.todos, found.failure.command) == (["d", "c", "a"], ["Two"], "make")
+
+
+def test_a_failure_that_was_put_right_is_dropped_and_an_early_correction_is_not(home):
+    prompts = [GOAL, "Never use floats.", *(f"Step {n}" for n in range(40))]
+    runs = *did("Bash", "", True, command="make"), *did("Bash", command="make")
+    found = digest(home, *(Words(True, text) for text in prompts), *runs)
+    assert (found.failure, found.prompts[0], found.prompts_left_out) == (None, prompts[1], 21)
+
+
+@settings(max_examples=25)
+@given(files=st.integers(1, 600), words=st.text(max_size=300), budget=st.integers(300, 3000))
+def test_a_packet_keeps_its_budget_and_accounts_for_every_file(home, files, words, budget):
+    edited = [f"src/part_{n}/module.py" for n in range(files)]
+    said = Conversation(goal=GOAL, prompts=[words] * 20, todos=[words] * 50, edited=edited)
+    present = Present(home.path, Source(), Task(decisions=[words] * 30), [], None, [])
+    text = packet("claude", Handoff(conversation=said), present, [], budget)
+    assert tokens_of(text) <= budget
+    listed = text.partition("\n## Files edited")[2]
+    left_out = sum(int(n) for n in re.findall(r"\((\d+) more left out", listed))
+    assert sum(name in listed for name in edited) + left_out == files
+    assert digest(home, Words(True, text)).goal == GOAL
+
+
+def logged(home, tree, name="s1", second=0, goal=GOAL):
+    lines = user(second, goal), reply(second + 1, usage={"cache_read_input_tokens": 399_900})
+    where = {"cwd": str(tree.root), "sessionId": name}
+    return transcript(home, [line | where for line in lines], name)
+
+
+def test_the_latest_conversation_of_this_worktree_is_priced_beside_its_packet(home):
+    tree = Worktree(home)
+    logged(home, tree, "old", 0, "Older"), logged(home, tree, "s1", 10)
+    logged(home, Worktree(home, "project/inner"), "inner", 20, "Another's")
+    found = tree.json("resume")
+    assert f"## Goal\n- {GOAL}\n" in found["packet"]
+    assert found["costs"]["context_tokens"] == 400_000
+    assert round(found["costs"]["packet_write_usd"] / found["tokens"] * 1e6, 2) == 3.75
+    assert "400K tokens: $0.120 a request, $1.50 with" in tree.scrimp("resume").stdout
+    assert tree.json("handoff", "--session", "ol")["conversation"]["goal"] == "Older"
+
+
+def test_hooks_save_before_a_compaction_and_offer_it_once(home):
+    tree = Worktree(home)
+    common = {"cwd": str(tree.root), "transcript_path": str(logged(home, tree))}
+
+    def hook(name, session, env=None, **fields):
+        event = json.dumps({"hook_event_name": name, "session_id": session} | common | fields)
+        return home.scrimp("hook", "claude-code", input=event, env=env).stdout
+
+    hook("PreCompact", "s1", {"SCRIMP_AUTO_HANDOFF": "false"})
+    assert not (tree.root / ".scrimp").exists()
+    assert hook("PreCompact", "s1") == ""
+    assert GOAL in tree.stored()
+    starts = ("s1", "compact"), ("s2", "compact"), ("s2", "startup"), ("s3", "clear")
+    offers = ["scrimp resume" in hook("SessionStart", name, source=how) for name, how in starts]
+    assert offers == [True, False, True, False]
+
+
+def test_real_claude_code_hands_over_to_real_codex(home):
+    need_client("claude")
+    tree = Worktree(home).commit(a="1")
+    script = call("Write", file_path=str(tree.root / "totals.py"), content="CENTS = 100\n")
+    script += call("Bash", command=FAILING)
+    with AnthropicApi() as api:
+        env = {"ANTHROPIC_API_KEY": "sk-ant-made-up", "ANTHROPIC_BASE_URL": api.url}
+        flags = "--permission-mode", "acceptEdits", "--plugin-dir", ROOT / "plugin"
+        for words in ([f"{GOAL}\n{script}"], ["No, round half up.", "-c"], ["/compact", "-c"]):
+            argv = "claude", "-p", *words, *flags, "--allowedTools", "Bash"
+            home.execute(*argv, env=env, cwd=tree.root)
+    assert '"origin": "hook"' in tree.stored()
+    assert not (data_folder() / "faults.jsonl").exists()
+
+    tree.scrimp("handoff")
+    text = tree.scrimp("resume", "--emit", "prompt").stdout
+    for part in (f"Goal\n- {GOAL}", "said\n- No, round half up.\n\n", "first\n- totals.py\n"):
+        assert part in text
+    assert f"- {FAILING}\n- Exit code 2 totals differ" in text
+    with OpenAiApi() as api:
+        configure_codex(home, api.url)
+        codex(home, text)
+    first = next(each for each in api.received if each.path.endswith("/responses"))
+    parts = [part for item in first.json["input"] for part in item.get("content") or ()]
+    assert text.strip() in [part.get("text", "").strip() for part in parts]
+
+
+def test_real_codex_is_read_and_saves_before_it_compacts(home):
+    tree = Worktree(home)
+    patch = json.dumps("*** Begin Patch\n*** Add File: totals.py\n+CENTS = 100\n*** End Patch")
+    script = call("exec", input=f"text(await tools.apply_patch({patch}))")
+    script += call("exec", input=f"text(await tools.exec_command({json.dumps({'cmd': FAILING})}))")
+    with OpenAiApi() as api:
+        configure_codex(home, api.url)
+        thread = codex(home, f"{GOAL}\n{script}")
+        home.scrimp("hooks", "install", "--agent", "codex", "--global")
+        # These are our own hooks, and only Codex's interactive screen could trust them.
+        flags = "--dangerously-bypass-hook-trust", "-c", "model_auto_compact_token_limit=5000"
+        argv = "codex", "exec", *flags, "resume", thread, "Go on"
+        home.execute(*argv, env=CODEX_ENV, cwd=tree.root)
+    assert '"origin": "hook"' in tree.stored()
+    said = tree.json("handoff")["conversation"]
+    assert said["goal"].startswith(GOAL)
+    assert (said["edited"], said["failure"]["command"]) == (["totals.py"], FAILING)
+
+
+def test_real_gemini_is_read(home):
+    tree = Worktree(home)
+    configure_gemini(home)
+    script = call("write_file", file_path="totals.py", content="CENTS = 100\n")
+    script += call("run_shell_command", command=FAILING)
+    with GeminiApi() as api:
+        gemini(home, api.url, f"{GOAL}\n{script}", "-m", "gemini-2.5-pro")
+    said = tree.json("handoff")["conversation"]
+    assert said["goal"].startswith(GOAL)
+    assert (said["edited"], said["failure"]["command"]) == (["totals.py"], FAILING)
