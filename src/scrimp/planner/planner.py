@@ -25,6 +25,7 @@ from scrimp.planner.warming import (
     long_is_cheaper,
     warming,
 )
+from scrimp.shrink.skeleton import Skeleton, skeleton
 
 THREADS = 2000
 _STRIKES = 3.5  # unplanned rebuilds, each fading over about twenty requests, that end clearing
@@ -42,7 +43,8 @@ class Upstream(Struct):
 
 
 class Planner:
-    def __init__(self) -> None:
+    def __init__(self, skeleton: Skeleton = skeleton) -> None:
+        self._skeleton = skeleton
         self._threads: Recent[str, Memory] = Recent(THREADS)
         self._preambles: Recent[int, float] = Recent(THREADS)
         self._prefixes = Prefixes()
@@ -72,7 +74,9 @@ class Planner:
             )
         if boundary:
             transcript.results[-1].boundary = boundary
-        cuts = supersede(request, transcript, memory, upstream.tiny) if request.edits else []
+        cuts = []
+        if request.edits:
+            cuts += supersede(request, transcript, memory, upstream.tiny, self._skeleton)
         cuts += cut_fresh(transcript, copy_name, upstream.tiny if request.may_clear else None)
         if boundary:
             settle_keep(transcript, upstream.tiny)

@@ -5,6 +5,7 @@ from scrimp.planner.clearing import HORIZON, MIN_BATCH_TOKENS, Tiny, first_kept
 from scrimp.planner.cuts import MARK, Cut
 from scrimp.planner.records import PREAMBLE, Memory, Request
 from scrimp.planner.transcript import Result, Transcript
+from scrimp.shrink.skeleton import Skeleton
 
 _NOTE = (
     f"{MARK} an old copy of this file, as a skeleton: marked lines are left out. The file is"
@@ -13,7 +14,9 @@ _NOTE = (
 _MAX_LINES = 2000  # Agents stop a read here, not always saying so.
 
 
-def supersede(request: Request, transcript: Transcript, memory: Memory, tiny: Tiny) -> list[Cut]:
+def supersede(
+    request: Request, transcript: Transcript, memory: Memory, tiny: Tiny, skeleton: Skeleton
+) -> list[Cut]:
     """For nothing when the cache is cold, and otherwise only if a batch repays its rewrite."""
     terms = request.terms
     kept_s = max(terms.lifetime_s(memory.long), terms.lingers_s)
@@ -23,7 +26,9 @@ def supersede(request: Request, transcript: Transcript, memory: Memory, tiny: Ti
         return []
     # Whatever the provider counted when it cleared, it must go on counting.
     texts = {
-        r: text for r in stale if tiny.surely_counted <= len(text := _skeleton(r)) < len(r.text)
+        r: text
+        for r in stale
+        if tiny.surely_counted <= len(text := _skeleton(r, skeleton)) < len(r.text)
     }
     if not (cold or _pays(request, memory, {r: len(r.text) - len(t) for r, t in texts.items()})):
         return []
@@ -67,11 +72,10 @@ def _may_point_to(result: Result, source: Result) -> bool:
     return "same as" in result.text and (subject == result.call.subject or subject in result.text)
 
 
-def _skeleton(result: Result) -> str:
-    from scrimp.shrink.skeleton import skeleton
-
+def _skeleton(result: Result, skeleton: Skeleton) -> str:
     if result.skeleton is None:
-        result.skeleton = _NOTE + skeleton(result.text, result.call.subject or result.call.only)
+        path = result.call.subject or result.call.only
+        result.skeleton = _NOTE + skeleton(result.text, path, False, True)
     return result.skeleton
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
+from operator import is_not
 from typing import get_args
 
 from msgspec import Struct
@@ -33,6 +34,7 @@ from scrimp.proxy.drafts import DRAFTS, Draft
 from scrimp.proxy.metering import agent_of, is_coding_agent, payer_of
 from scrimp.proxy.routing import Route
 from scrimp.proxy.shortener import Shortener, copy_name
+from scrimp.proxy.skeletons import Skeletons
 from scrimp.system.faults import note_fault
 from scrimp.wire.anthropic_prewarm import can_prewarm
 from scrimp.wire.api import Api, Asked, Headers, Meter
@@ -85,9 +87,11 @@ class Change(Struct):
 
 class Saver:
     def __init__(self, record: Callable[[Findings], None], settings: Settings) -> None:
-        self._record, self._planner = record, Planner()
+        self._skeletons = Skeletons()
+        self._record, self._planner = record, Planner(self._skeletons)
         self._shortener = Shortener(settings.redact)
-        self._chats, self._chains = Chats(self._shortener.cuts, settings), Chains()
+        self._chats = Chats(self._shortener.cuts, settings, self._skeletons)
+        self._chains = Chains()
         # Work on text takes turns on this thread, so that it holds up no stream.
         self._worker = ThreadPoolExecutor(1, "shortener")
         self._upstreams: dict[str, Upstream] = {}
@@ -176,6 +180,7 @@ class Saver:
 
     def close(self) -> None:
         self._worker.shutdown()
+        self._skeletons.close()
 
     def refuse(self, upstream: str, feature: Feature) -> None:
         self._refused[upstream].add(feature)
@@ -230,7 +235,9 @@ class Saver:
         followed = shortener.follow(key, reader, whole)
         shortener.rewrite(followed, reader, draft.messages)
         lean = request.choices.profile == "lean" and request.kind != "side"
+        before = list(draft.messages)
         chatted = 0 if is_coding_agent(agent) else self._chats.rewrite(draft, lean)
+        chat_changed = any(map(is_not, before, draft.messages))
         draft.outline(request)
         followed.bound |= request.terms.binds_thinking
         request.edits = not (followed.bound or draft.asked.previous)
@@ -241,7 +248,7 @@ class Saver:
             note_fault("making a cut, which was therefore not made", error)
             shortener.forget(key)
             followed, cuts, moved = shortener.follow(key, reader, whole), [], False
-        changed = shortener.rewrite(followed, reader, draft.messages) or chatted
+        changed = shortener.rewrite(followed, reader, draft.messages) or chat_changed
         only_cut = draft.body() if changed else None
         plan = self._planner.plan(request, followed.transcript, upstream, moved)
         old = [cut.result for cut in cuts if cut.result.superseded]

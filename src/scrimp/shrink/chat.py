@@ -7,7 +7,7 @@ from itertools import product
 from scrimp.shrink.fences import Block, split_fences
 from scrimp.shrink.languages import language_of, languages
 from scrimp.shrink.relevance import File, Ranker, base_name, lexical
-from scrimp.shrink.skeleton import skeleton
+from scrimp.shrink.skeleton import Skeleton, skeleton
 
 MAX_CHARACTERS = 8_000_000
 MAX_FILES = 1000
@@ -16,6 +16,9 @@ _NOTE = (
     "{comment} [scrimp: a skeleton; marked lines are left out. To read or edit them, ask for"
     " {path} by name.]"
 )
+_SUPPLIED = "\n\n[scrimp: the whole text of what was shown as a skeleton.]\n"
+#: Aider says this of the files that it may edit, and does not always name itself in a header.
+_AIDERS = "*added these files to the chat*"
 _EDIT = re.compile(r"^[ \t]*(?:<{5,9} SEARCH|@@ |\*\*\* Update File:)", re.M).search
 _EVERY_FILE = re.compile(
     r"\b(?:all|each|every|both|other)(?: of)?(?: the| these| those| my| our)?(?: \w+)?"
@@ -31,13 +34,14 @@ def shrink_chat(
     ranker: Ranker | None = None,
     docstrings: bool = False,
     class_attrs: bool = True,
+    skeleton: Skeleton = skeleton,
 ) -> str:
     """`context` is the other user and system messages, oldest first, with or without their fences.
 
     The request is the prose of `text` and of the last of `context`. What `ranker` finds relevant
     to it stays whole, beside what lexical ranking finds.
     """
-    if len(text) > MAX_CHARACTERS:
+    if len(text) > MAX_CHARACTERS or any(_AIDERS in each for each in (text, *context)):
         return text
     prose, blocks = split_fences(text)
     blocks = [block for block in blocks if _is_file(text, block)]
@@ -55,9 +59,32 @@ def shrink_chat(
     pieces, done = [], 0
     for block, file in zip(blocks, files, strict=True):
         if file.path not in whole:
-            pieces += [text[done : block.start], _marked(file, block.tag, docstrings, class_attrs)]
+            short = _marked(file, block.tag, skeleton, docstrings, class_attrs)
+            pieces += [text[done : block.start], short]
             done = block.stop
     return "".join([*pieces, text[done:]])
+
+
+def asked_for(asking: Sequence[str], given: Sequence[str], sent: Sequence[str]) -> str:
+    """What to add to a message, so that the model has all of the files that `asking` names.
+
+    `given` is all that the user has said, and `sent` is the same as the model has it.
+    """
+    shown = {text[b.start : b.stop] for text in sent for b in split_fences(text)[1]}
+    latest = {
+        block.path: text[block.start : block.stop]
+        for text in given
+        for block in split_fences(text)[1]
+        if _is_file(text, block)
+    }
+    said = "\n".join(asking).lower()
+    every = any(_EVERY_FILE(split_fences(text)[0]) for text in asking)
+    files = ""
+    for path, code in latest.items():
+        if code not in shown and (every or _is_named(path, said)):
+            fence = "`" + max(["``", *re.findall("`+", code)], key=len)
+            files += f"\n{path}\n{fence}\n{code}{fence}\n"
+    return files and _SUPPLIED + files
 
 
 def _is_file(text: str, block: Block) -> bool:
@@ -86,7 +113,7 @@ def _is_named(path: str, said: str) -> bool:
     return bool(re.search(rf"{name}(?<![a-z0-9_-]{name})(?![a-z0-9_])", said))
 
 
-def _marked(file: File, tag: str, docstrings: bool, class_attrs: bool) -> str:
+def _marked(file: File, tag: str, skeleton: Skeleton, docstrings: bool, class_attrs: bool) -> str:
     if not (language := language_of(file.path) or language_of(tag)):
         return file.text
     note = _NOTE.format(comment=languages()[language].comment, path=file.path)

@@ -1,7 +1,7 @@
 """Source code without its bodies. Only whole lines go, so each line that stays is exact."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import groupby
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from scrimp.shrink.bodies import Cut
 
 MAX_CHARACTERS = 2_000_000
+
+#: `skeleton`, or something that runs it where a crash does no harm.
+Skeleton = Callable[[str, str, bool, bool], str]
 
 #: A mark takes more tokens than code of its length, so a cut must beat it by this many characters.
 _MARGIN = 12
