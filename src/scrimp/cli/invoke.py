@@ -49,7 +49,7 @@ def command(
 
     The key comes from the variable that the definition names. The call is added to the ledger.
     """
-    providers = [read_definition(definition)] if definition else presets()
+    providers = presets() if definition is None else [read_definition(definition)]
     chosen, model = _choose(providers, provider, model)
     question = Question(model, _prompt(prompt), max_tokens, printable(str(find_root(Path()))))
     catalogue = load_settings().catalogue()

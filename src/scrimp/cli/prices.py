@@ -14,7 +14,7 @@ from scrimp.core.formats import plural, printable, short_count
 from scrimp.ledger.cards import reprice
 from scrimp.ledger.database import ledger_path, open_ledger
 from scrimp.pricing.catalogue import Catalogue
-from scrimp.pricing.rates import Card, Rates
+from scrimp.pricing.rates import Rates
 from scrimp.providers import openrouter
 from scrimp.providers.definitions import presets
 from scrimp.system.network import Client
@@ -143,8 +143,8 @@ def _used() -> list[str]:
 
 
 def _rows(model: str, catalogue: Catalogue, tier: str, day: date) -> list[dict[str, Any]]:
-    card: Card = catalogue.card(model, tier, day)
-    sources = {"sources": catalogue.sources(model, day) if card.bands else []}
+    card = catalogue.card(model, tier, day)
+    sources = {"sources": catalogue.sources(model, day) if card.is_priced else []}
     return [_row(model, band, card.window) | sources for band in card.bands or [Rates()]]
 
 

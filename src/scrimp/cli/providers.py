@@ -8,7 +8,7 @@ from scrimp.cli import options
 from scrimp.cli.output import print_json, print_lines, screen_width
 from scrimp.cli.table import Column, table
 from scrimp.core.formats import plural
-from scrimp.providers.definitions import Definition, presets, read_definition
+from scrimp.providers.definitions import Definition, Model, presets, read_definition
 
 
 @click.group("providers", short_help="List providers, or check the definition of your own.")
@@ -21,15 +21,15 @@ def command() -> None:
 @options.as_json
 def list_(definition: str | None, as_json: bool) -> None:
     """List the presets. With --json, each is a definition to start from."""
-    providers = all_providers(definition)
+    providers = _providers(definition)
     if as_json:
         print_json({"providers": providers})
         return
-    rows = [(p, model) for p in providers for model in p.models or [None]]
+    rows = [(p, model) for p in providers for model in p.models or [Model("")]]
     columns = [
         Column("Provider", [p.id for p, _ in rows]),
-        Column("Model", [m.id if m else "" for _, m in rows], least=20),
-        Column("Tier", [(m and m.tier) or "" for _, m in rows]),
+        Column("Model", [m.id for _, m in rows], least=20),
+        Column("Tier", [m.tier or "" for _, m in rows]),
         Column("Key from", [p.credential.env if p.credential else "" for p, _ in rows], rank=1),
         Column("Host", [urlsplit(p.url).netloc for p, _ in rows], rank=2),
     ]
@@ -52,7 +52,7 @@ def validate(definition: str | None, as_json: bool) -> None:
     print_lines([f"{found.id} is valid. It has {models}, and sends {key} to {host}."])
 
 
-def all_providers(definition: str | None) -> list[Definition]:
+def _providers(definition: str | None) -> list[Definition]:
     """A definition replaces the preset that has its id."""
     own = [read_definition(definition)] if definition else []
     return list({each.id: each for each in presets() + own}.values())

@@ -16,7 +16,17 @@ from scrimp.system.folders import data_folder
 #: By name, since SCRIMP_HOME may be a folder that holds other things too.
 _HISTORY = (
     *("ledger.db*", "cuts.db*", "demo.db*", "faults.jsonl", "faults.old", "unrecorded"),
-    *("receipts", "summaries", "status", "statusline", "guard", "claims"),
+    *("inbox", "experiment"),
+    *(
+        "receipts",
+        "summaries",
+        "status",
+        "statusline",
+        "guard",
+        "claims",
+        "prices.json",
+        "prices.lock",
+    ),
 )
 
 

@@ -42,6 +42,11 @@ class Card(Struct, frozen=True, omit_defaults=True, gc=False):
     bands: tuple[Rates, ...] = ()  # ordered by `since`, then `above`; empty for an unknown model
     window: int | None = None
 
+    @property
+    def is_priced(self) -> bool:
+        """A rule for a whole family may give an unknown model a rate for searches alone."""
+        return any(band.input is not None for band in self.bands)
+
     def rates(self, prompt: int, at: int) -> Rates:
         if len(self.bands) == 1 and self.bands[0].above < 0:
             return self.bands[0]

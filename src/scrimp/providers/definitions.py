@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args
 from urllib.parse import parse_qsl, unquote
 
 import msgspec
@@ -32,7 +32,8 @@ _Counted = Literal["inputTokens", "outputTokens", "cacheReadTokens", "cacheWrite
 
 #: How the name of a header, a query parameter or a field ends when it holds a credential.
 _SECRET_NAME = re.compile(
-    r"(?:^key|(?:api|access|secret|private|subscription|functions|auth)key|(?<!eos)(?<!stop)token"
+    r"(?:^key|(?:api|access|secret|private|auth)key"
+    r"|(?<!bos)(?<!eos)(?<!pad)(?<!stop)token"
     r"|secret|passw(?:or)?d|^sig|signature|credentials?|authori[sz]ation|auth|cookie|bearer)$"
 )
 _CONNECTION = ("host", "content-length", "transfer-encoding", "connection", "accept-encoding")
@@ -100,7 +101,8 @@ class Definition(Struct, forbid_unknown_fields=True, frozen=True):
         fields = {"url": [unquote(self.url), query], "headers": self.headers, "body": self.body}
         for field, value in fields.items():
             for name, text in _texts(value, "", 0):
-                named = _SECRET_NAME.search(re.sub("[^a-z]", "", name.lower()))
+                letters = re.sub("[^a-z]", "", name.lower())
+                named = _SECRET_NAME.search(letters) or (field != "body" and letters[-3:] == "key")
                 if named or redactor.text(text) != text or re.match("(?i)bearer \\S+$", text):
                     raise ValueError(f"`{field}` holds a credential. {_USE_ENV}")
                 if re.fullmatch(r"\$[a-zA-Z_]+", text) and text not in PLACEHOLDERS:
@@ -147,7 +149,7 @@ def read_definition(given: str) -> Definition:
 
 
 def read_models(given: str) -> list[Model]:
-    models: list[Model] = _read(given, Models, "--models")  # type: ignore[arg-type]
+    models: list[Model] = _read(given, Models, "--models")
     try:
         if nameless := next((model for model in models if not model.provider), None):
             raise ValueError(f"{nameless.id} needs a `provider`")
@@ -163,7 +165,7 @@ def _read(given: str, kind: type[T], flag: str) -> T:
         content = given.encode(errors="surrogateescape") if inline else _file(given, flag)
         if len(content) > MAX_BYTES:
             raise ValueError("it is over the limit of 1 MB")
-        return msgspec.json.decode(content.decode("utf-8-sig"), type=kind)
+        return msgspec.json.decode(content.decode("utf-8-sig"), type=kind, strict=False)
     except BAD_DATA as error:
         raise _invalid(flag, error) from None
 
@@ -179,7 +181,10 @@ def _file(name: str, flag: str) -> bytes:
 
 
 def _invalid(flag: str, error: Exception) -> ScrimpError:
-    return ScrimpError(printable(f"{flag}: {problem_of(error)}. See docs/providers.md."))
+    problem = problem_of(error)
+    if problem.endswith(".tier`"):
+        problem += f"; the tiers are {', '.join(get_args(Tier))}"
+    return ScrimpError(printable(f"{flag}: {problem}. See docs/providers.md."))
 
 
 def find_model(models: Sequence[Model], name: str) -> Model:

@@ -54,7 +54,7 @@ def compare(listing: Listing, catalogue: Catalogue, day: date) -> Comparison:
     found = Comparison()
     for offer in listing.offers:
         card = catalogue.card(offer.model, "", day)
-        if not card.bands:
+        if not card.is_priced:
             found.missing.append(offer)
         elif not any(band.since for band in card.bands):  # One price cannot check off-peak ones.
             bands = _merged(card, offer.bands)

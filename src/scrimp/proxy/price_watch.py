@@ -40,6 +40,6 @@ class PriceWatch:
 def _lacks_rates(db: Ledger, batch: Findings) -> bool:
     for name, tier, day in {(t.model, t.tier, t.at // DAY_MS) for t in batch.turns if t.requests}:
         row = db.execute("SELECT id FROM models WHERE name = ? AND tier = ?", (name, tier))
-        if (card := stored_card(db, row.fetchone()[0], day)) and not card.bands:
+        if (card := stored_card(db, row.fetchone()[0], day)) and not card.is_priced:
             return True
     return False

@@ -1,0 +1,71 @@
+import json
+from urllib.parse import urlsplit
+
+import pytest
+
+from scrimp import data
+from support.anthropic_api import AnthropicApi
+from support.catalogues import ALLOW, Answering, acme_at
+from support.corporate import PrivateAuthority
+from support.gemini_api import GeminiApi
+from support.home import billed
+from support.openai_api import OpenAiApi
+
+KEY = "a-made-up-key"
+
+
+def invoke(home, definition, *words, model="frontier-x", env=None, **options):
+    env = {definition["credential"]["env"]: KEY} | (env or {})
+    given = ("--definition", json.dumps(definition), "--provider", definition["id"])
+    words = ("invoke", *given, "--model", model, *(words or ("--prompt", "hi")), *ALLOW)
+    return home.scrimp(*words, env=env, **options)
+
+
+@pytest.mark.parametrize(
+    ("name", "api"), [("anthropic", AnthropicApi), ("openai", OpenAiApi), ("google", GeminiApi)]
+)
+def test_a_preset_is_billed_exactly_under_any_name(home, name, api):
+    preset = next(p for p in json.loads(data.read("providers.json")) if p["id"] == name)
+    with api() as server:
+        moved = preset | {"id": "renamed", "url": server.url + urlsplit(preset["url"]).path}
+        model = preset["models"][1]["id"]
+        said = json.loads(invoke(home, moved, "--prompt", "hi", "--json", model=model).stdout)
+    assert server.received[0].headers[preset["credential"]["header"]].endswith(KEY)
+    assert "Done" in said["text"] and "usage" not in said["text"]
+    totals = home.report()["totals"]
+    assert billed(totals) == dict(server.served) and said["evidence"] == "provider-reported"
+    assert totals["cost_usd"] == said["cost_usd"] > 0
+
+
+def test_declared_paths_give_the_text_and_usage_and_a_prompt_stays_text(home):
+    home.configure('prices = [{ model = "a/b*", input = 1, output = 10 }]')
+    response = {"text": "out.*.t", "usage": {"inputTokens": "n.in", "outputTokens": "n.out"}}
+    with Answering({"out": [{"t": "Zü"}, {"t": "rich"}], "n": {"in": 1000, "out": 100}}) as server:
+        definition = acme_at(server, response=response)
+        done = invoke(home, definition, "--prompt", "-", model="a/b?c", input="$model")
+    [sent] = server.received
+    assert sent.path == "/v2/deployments/a%2Fb%3Fc"
+    assert sent.json["conversation"] == [{"role": "user", "content": "$model"}]
+    assert (
+        done.stdout == "Zürich\n" and "1,000 tokens in, 100 out (declared), $0.0020" in done.stderr
+    )
+    assert home.report()["totals"]["cost_usd"] == 0.002
+
+
+def test_a_failure_is_one_line_that_hides_the_key_and_bills_nothing(home):
+    with Answering({"error": f"{KEY} is wrong\x1b[2J"}, 401) as server:
+        refused = invoke(home, acme_at(server), check=False)
+        unset = invoke(home, acme_at(server), env={"ACME_API_KEY": ""}, check=False)
+    assert refused.returncode == 1 and "answered 401" in refused.stderr
+    assert KEY not in refused.stderr and refused.stderr.count("\n") == 1
+    assert "ACME_API_KEY is not set" in unset.stderr and len(server.received) == 1
+    assert home.sql("SELECT * FROM observations") == []
+
+
+def test_https_checks_the_certificate(home, tmp_path):
+    authority = PrivateAuthority(tmp_path)
+    with Answering({}, ssl_context=authority.server_context("127.0.0.1")) as server:
+        assert "certificate verify failed" in invoke(home, acme_at(server), check=False).stderr
+        assert not server.received
+        invoke(home, acme_at(server), env={"SSL_CERT_FILE": str(authority.file)})
+    assert len(server.received) == 1
