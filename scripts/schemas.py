@@ -6,10 +6,11 @@ import msgspec
 
 from scrimp.audit.records import Audit, Bill
 from scrimp.config.adapters import Adapter
+from scrimp.providers.definitions import Definition, Models
 
 FOLDER = Path(__file__).resolve().parents[1] / "schemas"
 #: To publish a format, add its type.
-TYPES = {"adapter": Adapter, "audit": Audit, "cbom": Bill}
+TYPES = {"provider": Definition, "models": Models, "adapter": Adapter, "audit": Audit, "cbom": Bill}
 
 
 def schemas() -> dict[str, str]:
