@@ -60,6 +60,15 @@ OFFLINE = {
     "guard": "",
     "guard allow": "abcdef",
     "guard check": "",
+    "experiment start": "",
+    "experiment report": "",
+    "experiment stop": "",
+    "tune": "",
+    "tune apply": "profile --yes",
+    "tune history": "",
+    "tune rollback": "",
+    "verify": "",
+    "plugins list": "",
     "init": "",
     "hooks show": "",
     "hooks install": "--agent claude-code",
@@ -68,7 +77,7 @@ OFFLINE = {
     "uninstall": "",
 }
 #: These report that there is nothing to act on.
-MAY_FAIL = {"guard allow", "guard check", "import"}
+MAY_FAIL = {"guard allow", "guard check", "import", "tune apply", "tune rollback"}
 
 #: Python loads this in every process, workers included. An event loop wakes itself through a
 #: socket pair, which has no address.
@@ -126,6 +135,8 @@ def test_an_offline_command_opens_no_socket(home, watched, name):
     if name.startswith(("task", "next", "decision", "validate", "handoff", "resume", "status")):
         home.scrimp("task", "start", "Fix it", cwd=here)
         home.scrimp(*(["task", "done"] if name == "task start" else ["next", "add", "A"]), cwd=here)
+    if name in ("experiment report", "experiment stop"):
+        home.scrimp("experiment", "start")
     event = json.dumps({"hook_event_name": "Stop", "session_id": "s1", "cwd": str(here)})
     words = shlex.split(f"{name} {OFFLINE.get(name, '')}")
     done = home.scrimp(*words, env=env, cwd=here, input=event, check=False)
