@@ -1,8 +1,10 @@
 """The lean profile. The provider rejects any request whose history differs from what it signed."""
 
+import gc
 import random
 import re
 import sqlite3
+import threading
 
 import pytest
 
@@ -145,6 +147,39 @@ def test_a_cut_that_cannot_be_stored_is_not_made_and_earlier_ones_still_are(api)
         client.say(proxy)
     assert sent(api) == [short, TESTS]
     assert "not made" in faults_path().read_text()
+
+
+def test_a_store_that_another_proxy_holds_for_a_moment_undoes_no_cut(api):
+    with proxying(api, profile="lean") as proxy:
+        (client := started(proxy)).use(proxy, "Bash", TESTS, command="go test -v ./a")
+    before = sent(api)
+    gc.collect()  # The first proxy's connection.
+    with proxying(api) as proxy:
+        lock = sqlite3.connect(cuts_path(), check_same_thread=False)
+        lock.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE")
+        threading.Timer(0.6, lock.close).start()
+        client.say(proxy)
+    assert sent(api) == before != [TESTS]
+
+
+def test_a_cut_made_after_the_store_was_deleted_outlives_the_proxy(api):
+    with proxying(api, profile="lean") as proxy:
+        started(proxy).use(proxy, "Bash", TESTS, command="go test -v ./a")
+        cuts_path().unlink()
+        (client := started(proxy)).use(proxy, "Bash", TESTS + "\n", command="go test -v ./b")
+    before = sent(api)
+    with proxying(api) as proxy:
+        client.say(proxy)
+    assert sent(api) == before != [TESTS + "\n"]
+
+
+def test_a_damaged_store_costs_no_markers(home, api):
+    cuts_path().parent.mkdir(parents=True, exist_ok=True)
+    cuts_path().write_bytes(b"not a database" * 99)
+    with proxying(api) as proxy:
+        started(proxy, ttl=None).use(proxy, "Bash", TESTS, command="go test -v ./a")
+    assert b"cache_control" in api.received[-1].body
+    assert "cuts.db" in faults_path().read_text()
 
 
 def test_the_store_of_cuts_holds_no_readable_text(api):

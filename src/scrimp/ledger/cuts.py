@@ -15,7 +15,8 @@ from pathlib import Path
 from scrimp.system.files import private_folder, private_opener
 from scrimp.system.folders import data_folder
 
-_WAIT_S = 0.05
+#: A write that gives up costs one cut. A read that gives up undoes them all, so it waits longer.
+_WRITE_WAIT_MS, _READ_WAIT_MS = 250, 3000
 _SALT_BYTES = 12
 
 
@@ -52,19 +53,30 @@ class Cuts:
         for secret, value in values.items():
             (name, key), salt = _keys(secret), os.urandom(_SALT_BYTES)
             rows.append((name, salt + AESGCM(key).encrypt(salt, zlib.compress(value, 1), None)))
-        with (db := self._open()):
-            db.executemany("INSERT OR REPLACE INTO cuts VALUES (?, ?)", rows)
+        if self._db and not self._path.exists():  # It was deleted, and would keep nothing.
+            self._db.close()
+            self._db = None
+        (db := self._open()).execute(f"PRAGMA busy_timeout = {_WRITE_WAIT_MS}")
+        try:
+            with db:
+                db.executemany("INSERT OR REPLACE INTO cuts VALUES (?, ?)", rows)
+        finally:
+            db.execute(f"PRAGMA busy_timeout = {_READ_WAIT_MS}")
 
     def _open(self) -> sqlite3.Connection:
         if self._db is None:
-            private_folder(self._path.parent)
-            if not self._path.exists():
-                open(self._path, "ab", opener=private_opener).close()
-            db = sqlite3.connect(self._path, _WAIT_S, check_same_thread=False)
-            db.executescript(
-                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
-                " CREATE TABLE IF NOT EXISTS cuts (name BLOB PRIMARY KEY, value BLOB NOT NULL)"
-            )
+            from filelock import FileLock
+
+            # SQLite does not wait when two processes turn a new file to WAL at once.
+            lock, wait_s = private_folder(self._path.parent) / "cuts.db.lock", _READ_WAIT_MS / 1000
+            with FileLock(lock, wait_s, mode=0o600):
+                if not self._path.exists():
+                    open(self._path, "ab", opener=private_opener).close()
+                db = sqlite3.connect(self._path, wait_s, check_same_thread=False)
+                db.executescript(
+                    "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE"
+                    " IF NOT EXISTS cuts (name BLOB PRIMARY KEY, value BLOB NOT NULL)"
+                )
             self._db = db
         return self._db
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import sqlite3
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -20,6 +21,7 @@ from scrimp.core.jsonish import BAD_DATA
 from scrimp.core.turn import UNNAMED, Cleared, Feature, Findings, Refusal, Saving, Usage
 from scrimp.ledger import habits, savings
 from scrimp.ledger.cards import DAY_MS
+from scrimp.ledger.cuts import cuts_path
 from scrimp.ledger.database import Ledger, ledger_path, open_ledger
 from scrimp.planner.lifetime import tally
 from scrimp.planner.planner import Planner, Upstream
@@ -121,11 +123,14 @@ class Saver:
         has_text = profile == "lean" or self._shortener.cuts.exists()
         if profile == "observe" and not has_text:
             return None
-        prepare = partial(self._prepare, api, route, headers, body, has_text)
+        prepare = partial(self._prepare, api, route, headers, body)
         try:
-            return (
-                await asyncio.wrap_future(self._worker.submit(prepare)) if has_text else prepare()
-            )
+            if has_text:
+                try:
+                    return await asyncio.wrap_future(self._worker.submit(prepare, True))
+                except (sqlite3.Error, OSError) as error:  # The markers need no store.
+                    note_fault(f"reading {cuts_path()}, so earlier cuts were not repeated", error)
+            return prepare(False)
         except BAD_DATA:
             return None
         except Exception as error:
@@ -221,8 +226,11 @@ class Saver:
         if api.name == "responses" and _may_be_continued(draft, headers):
             change.chain = key, asked
         if plan.features():
-            change.headers = draft.apply(plan)
-            change.body = draft.body()
+            try:
+                change.headers = draft.apply(plan)
+                change.body = draft.body()
+            except BAD_DATA:  # It has a shape that takes no additions. Its cuts must still be sent.
+                change.plan, change.headers = self._planner.leave(request, plan), {}
         return change if change.body or terminal.choices.profile != "observe" else None
 
     def _plan_text(
