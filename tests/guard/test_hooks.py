@@ -51,7 +51,12 @@ def test_a_budget_warns_until_told_to_block(home, rule, elsewhere):
 
 def test_spend_is_read_from_the_log_and_an_override_lasts_one_prompt(home):
     home.configure('[guard]\nconversation_usd = 0.1\nblock = ["conversation"]')
-    claude_logs.transcript(home, [claude_logs.reply(1, fresh=100_000)])
+    log = claude_logs.transcript(home, [claude_logs.reply(1, fresh=100_000)])
+    event = {"hook_event_name": "UserPromptSubmit", "session_id": "s1", "transcript_path": str(log)}
+    timed = {"PYTHONPROFILEIMPORTTIME": "1"}
+    done = home.scrimp("hook", "claude-code", input=json.dumps(event), env=timed)
+    assert json.loads(done.stdout)["decision"] == "block"
+    assert "scrimp.guard.inquiry" in done.stderr and "genai_prices" not in done.stderr
     block = prompt(session="s1")
     home.scrimp(*block.message.split()[-3:])
     assert not prompt(session="s1").block

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Callable
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, cast
 
@@ -19,17 +20,20 @@ _COMPACTING = (["/compact"], ["/compress"])
 _KEPT_S = 86_400
 
 
-def judge(event: dict[str, Any]) -> Verdict | None:
-    """Takes a hook's input. A warning is given once a prompt, and a fault gives None."""
+def judge(event: dict[str, Any], catch_up: Callable[[], None] = lambda: None) -> Verdict | None:
+    """Takes a hook's input. A warning is given once a prompt, and a fault gives None.
+
+    `catch_up` brings the ledger up to date, and is called only if a rule needs that.
+    """
     try:
         name = event.get("hook_event_name")
-        return _judge(event, name in _PROMPTS) if name in _PROMPTS + _CALLS else None
+        return _judge(event, name in _PROMPTS, catch_up) if name in _PROMPTS + _CALLS else None
     except Exception as error:
         _survive(error)
         return None
 
 
-def _judge(event: dict[str, Any], is_prompt: bool) -> Verdict | None:
+def _judge(event: dict[str, Any], is_prompt: bool, catch_up: Callable[[], None]) -> Verdict | None:
     limits, session = _limits(), str(event.get("session_id", ""))
     thread = digest(session, event.get("agent_id"))
     last = {} if is_prompt else store.read("threads", thread, _KEPT_S) or {}
@@ -43,7 +47,7 @@ def _judge(event: dict[str, Any], is_prompt: bool) -> Verdict | None:
     if scans or needs_ledger(limits) or limits.size_tokens:
         from scrimp.guard.inquiry import inquire
 
-        situation = inquire(limits, event, situation, scans)
+        situation = inquire(limits, event, situation, scans, catch_up)
     told = last.get("told", [])
     found = [v for v in verdicts(limits, situation) if v.block or v.id not in told]
     if found:

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -19,13 +20,23 @@ _READING = ("Read", "read_file")
 _WAIT_S = 0.2
 
 
-def inquire(limits: Limits, event: dict[str, Any], situation: Situation, scans: bool) -> Situation:
+def inquire(
+    limits: Limits,
+    event: dict[str, Any],
+    situation: Situation,
+    scans: bool,
+    catch_up: Callable[[], None],
+) -> Situation:
     settings = load_settings()
     if scans and (text := _new_text(event)):
         from scrimp.shrink.redaction import Redactor
 
         situation = situation._replace(secrets=Redactor(settings.redact).kinds(text))
     if needs_ledger(limits) or limits.size_tokens:
+        try:
+            catch_up()
+        except ScrimpError as error:  # A ledger that is being written can still be read.
+            note_fault("reading logs for the guard", error)
         try:
             return _with_spend(settings, event, situation)
         except ScrimpError as error:  # The other rules still apply.
@@ -49,14 +60,7 @@ def _with_spend(settings: Settings, event: dict[str, Any], situation: Situation)
     from scrimp.guard.standing import read_standing
     from scrimp.ledger import latest
     from scrimp.ledger.database import open_ledger
-    from scrimp.logs.agents import select_agents
-    from scrimp.logs.indexer import index
 
-    try:
-        with open_ledger(wait_s=_WAIT_S) as db:
-            index(db, settings, select_agents(settings.sources))
-    except ScrimpError as error:  # A ledger that is being written can still be read.
-        note_fault("reading logs for the guard", error)
     now, name = round(time.time() * 1000), situation.session
     with open_ledger(wait_s=_WAIT_S) as db:
         standing = read_standing(db, settings, now, [name])

@@ -5,10 +5,18 @@ from scrimp.guard.hooks import judge
 
 
 def handle(event: Event) -> Answer | None:
-    if (verdict := judge(event.fields)) is None:
+    if (verdict := judge(event.fields, lambda: _catch_up(event))) is None:
         return None
     message = f"scrimp: {verdict.message.removeprefix('scrimp: ')}"
     if verdict.block:
         return Answer(refusal=message, ends_turn=verdict.stops)
     # Only the model can end its own loop. A budget is for the user to weigh.
     return Answer(to_user=message, to_model=message if verdict.rule == "loop" else "")
+
+
+def _catch_up(event: Event) -> None:
+    from scrimp.agent.hooks.conversation import open_conversation
+    from scrimp.config.settings import load_settings
+
+    with open_conversation(event, load_settings()):
+        pass
