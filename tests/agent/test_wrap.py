@@ -73,6 +73,19 @@ def test_a_failed_receipt_fails_nothing_and_is_not_named(home):
     done = home.scrimp("compress", input=PYTEST, env={"XDG_DATA_HOME": str(home.path / "file/x")})
     assert "3 failed" in done.stdout
     assert "receipts" not in done.stdout + done.stderr
+    assert done.stdout.count("PASSED") == PYTEST.count("PASSED") > 0
+
+
+def test_a_pause_in_a_non_blocking_pipe_is_not_its_end(home):
+    reading, writing = os.pipe()
+    os.set_blocking(reading, False)
+    os.write(writing, b"first\n")
+    process = home.start("compress", stdin=reading, stdout=PIPE)
+    assert process.stdout.readline() == b"first\n"
+    os.write(writing, b"second\n")
+    os.close(writing)
+    os.close(reading)
+    assert process.communicate()[0] == b"second\n"
 
 
 def test_report_16_wrap_keeps_status_stderr_stdin_and_arguments(home):

@@ -47,6 +47,10 @@ class Channel:
         # The start is held both ways, in case too little is cut to pay for naming the receipt.
         self._start: tuple[bytes, bytes] | None = (b"", b"")
 
+    def only_drop_noise(self) -> None:
+        """Before the first chunk."""
+        self.shortener = Shortener("safe", self._for_program)
+
     def feed(self, chunk: bytes) -> tuple[bytes, bytes]:
         if self._exact is None:
             self._exact = b"\0" in chunk or bool(_PATCH.match(chunk))
@@ -109,6 +113,8 @@ class Pump:
             self._receipt = Receipt(new_id())
         except OSError as error:
             note_fault("receipt", error)
+            for channel, _ in routes.values():  # What a filter left out could not be had back.
+                channel.only_drop_noise()
 
     def run(self) -> None:
         gc.enable()
@@ -153,9 +159,7 @@ class Pump:
     def _read(self, source: int) -> None:
         """Closes a source whose reader has gone, so that the command learns of it."""
         with suppress(OSError):
-            while (chunk := os.read(source, CHUNK)) and self._routes[source][
-                1
-            ] not in self._refused:
+            while (chunk := _next_chunk(source)) and self._routes[source][1] not in self._refused:
                 self._chunks.put((source, chunk))
             os.close(source)
         self._chunks.put((source, b""))
@@ -183,6 +187,14 @@ class Pump:
         receipt.discard()
         self._receipt = None
         note_fault("receipt", error)
+
+
+def _next_chunk(source: int) -> bytes:
+    while True:
+        try:
+            return os.read(source, CHUNK)
+        except BlockingIOError:  # The pipe is non-blocking and empty, which is not its end.
+            time.sleep(0.005)
 
 
 def _encoded(text: str) -> bytes:
