@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from scrimp.cli.output import warn
 from scrimp.config.settings import Settings, load_settings
 from scrimp.core.formats import plural, printable
-from scrimp.ledger import queries
+from scrimp.ledger import journal, queries
 from scrimp.ledger.database import Ledger, open_ledger
 from scrimp.logs.agents import Agent, select_agents
 from scrimp.logs.indexer import index
@@ -71,6 +71,8 @@ def open_history(
         from scrimp.reports.demo import demo_path, fill_demo
     with open_ledger(demo_path() if demo else None) as db:
         folders = [] if demo else _index(db, settings, agents)
+        if not demo:
+            journal.collect(db)
         if task_files and not demo:
             from scrimp.logs.transcripts import index_task_files
 

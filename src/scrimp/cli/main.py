@@ -37,7 +37,7 @@ GROUPS = {
         "status",
     ],
     "Models": ["prices", "providers", "invoke", "route", "calibrate"],
-    "Govern": ["guard"],
+    "Govern": ["guard", "experiment", "tune", "verify", "plugins"],
     "Set up": ["init", "hooks", "mcp", "import", "doctor", "uninstall"],
 }
 

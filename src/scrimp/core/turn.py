@@ -124,6 +124,7 @@ class Exchange(Struct, omit_defaults=True, gc=False):
     quota_percent: float | None = None  # of the fullest window
     quota_resets_at: int | None = None
     saving: Saving | None = None
+    trial: str = ""  # the id of an experiment, a space, and the conversation that it counts with
 
 
 class Turn(Struct, array_like=True, gc=False):

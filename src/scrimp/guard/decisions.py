@@ -8,6 +8,7 @@ from scrimp.core.errors import ScrimpError
 from scrimp.guard import store
 from scrimp.guard.notices import KEPT_S, Notice, notices, post
 from scrimp.guard.rules import Situation, Verdict
+from scrimp.system import inbox
 
 Door = Literal["hook", "proxy"]
 
@@ -27,9 +28,10 @@ def decide(door: Door, situation: Situation, found: Iterable[Verdict]) -> list[V
     decided = held[:1] or [verdict._replace(block=False) for verdict in found]
     try:
         for verdict in decided:
-            post(Notice(round(time.time() * 1000), door, situation.session, *verdict))
+            post(notice := Notice(round(time.time() * 1000), door, situation.session, *verdict))
             if not verdict.block and situation.purpose == "":
                 _use_override(door, verdict)
+            inbox.leave("guard", notice._asdict())
     except OSError as error:
         from scrimp.system.faults import note_fault
 
@@ -45,6 +47,7 @@ def allow(id: str) -> Notice:
     try:
         for door in get_args(Door):  # A prompt may have to pass both.
             store.write("overrides", f"{id}-{door}", "unused", OVERRIDE_S)
+        inbox.leave("override", block._asdict())
     except OSError as error:
         raise ScrimpError(f"Cannot write {error.filename}: {error.strerror}.") from None
     return block

@@ -46,7 +46,7 @@ def read(root: Path, kind: type[A]) -> A | None:
 
 
 def is_trusted(artifact: Artifact) -> bool:
-    return artifacts.is_known(_hash(artifact))
+    return artifacts.is_known(hash_of(artifact))
 
 
 def trusted(root: Path, kind: type[A], ignored: list[str] | None = None) -> A | None:
@@ -65,7 +65,7 @@ def trusted(root: Path, kind: type[A], ignored: list[str] | None = None) -> A | 
 def save(root: Path, artifact: Artifact, origin: Origin) -> Path:
     """The ledger learns of it first, so that a crash leaves a trusted file."""
     artifact.origin, artifact.at = origin, now()
-    artifact.hash = _hash(artifact)
+    artifact.hash = hash_of(artifact)
     name = NAMES[type(artifact)]
     artifacts.remember(root / STATE / name, artifact.hash)
     return write_state(root, name, msgspec.json.format(msgspec.json.encode(artifact)) + b"\n")
@@ -81,5 +81,5 @@ def locked() -> Iterator[None]:
         yield
 
 
-def _hash(artifact: Artifact) -> str:
+def hash_of(artifact: Artifact) -> str:
     return hashlib.sha256(msgspec.json.encode(replace(artifact, hash=""))).hexdigest()

@@ -44,6 +44,19 @@ class SettingsFile:
         self._changed |= result == "added"
         return Outcome(option.name, result, option.setting, detail)
 
+    def get(self, setting: str) -> Any:
+        """None if the file does not set it."""
+        return self._document.unwrap().get(setting)
+
+    def put(self, setting: str, value: str | bool | None) -> None:
+        """None removes it, or writes its default if its line has a comment to keep."""
+        item = self._document.item(setting) if value is None else None
+        if isinstance(item, tomlkit.items.Item) and not item.trivia.comment:
+            del self._document[setting]
+        else:
+            self._document[setting] = getattr(Settings(), setting) if value is None else value
+        self._changed = True
+
     def save(self) -> None:
         if not self._changed:
             return

@@ -26,8 +26,10 @@ from scrimp.core.turn import (
     Usage,
 )
 from scrimp.proxy.conversations import Conversation, Conversations, plain_thread
+from scrimp.proxy.drafts import DRAFTS
 from scrimp.proxy.routing import Route, credential
 from scrimp.proxy.terminals import Terminal
+from scrimp.proxy.trials import Trials
 from scrimp.shrink.redaction import Redactor
 from scrimp.system.faults import note_fault
 from scrimp.wire.api import Api, Asked, Headers
@@ -52,10 +54,27 @@ class Metering:
         self.conversations = Conversations()
         self.ids: Recent[str, None] = Recent(1000)  # of replies, since some relays reuse one
         self.requests = 0
+        self.trials = Trials()
 
     @cached_property
     def redactor(self) -> Redactor:
         return Redactor(self._patterns)
+
+    def assigned(self, api: Api, route: Route, headers: Headers, body: bytes) -> Route:
+        """The route, with the profile that a running experiment gives this conversation."""
+        try:
+            if experiment := self.trials.current():
+                draft, terminal = DRAFTS[api.name](api, route.path, headers, body), route.terminal
+                _name_from_headers(draft.asked, headers)
+                agent = agent_of(terminal, headers)
+                thread = self.conversations.thread_of(api, draft.asked, terminal, agent)
+                terminal = self.trials.assign(experiment, api, draft, thread, terminal)
+                return replace(route, terminal=terminal)
+        except BAD_DATA:
+            pass
+        except Exception as error:
+            note_fault("assigning a conversation to a profile", error)
+        return route
 
 
 class Measurement:
@@ -130,6 +149,7 @@ class Measurement:
                 fullest.resets_at,
             )
         exchange.stop_reason, exchange.titling = meter.stop_reason[:MAX_LABEL], asked.titling
+        exchange.trial = self._metering.trials.tag(thread)
         exchange.error = self._clean(self._error(cut), MAX_NAME)
         named = meter.named and usage.total > 0 and meter.id not in self._metering.ids
         self._metering.ids[meter.id] = None
@@ -161,9 +181,7 @@ class Measurement:
             terminal = replace(terminal, project=project)
         try:
             asked = self._api.ask(self._route.path, headers, self._body)
-            if not asked.session and (own := headers.get("x-session-id")):  # as OpenCode sends it
-                parent = headers.get("x-parent-session-id")
-                asked.session, asked.subagent = (parent, own) if parent else (own, "")
+            _name_from_headers(asked, headers)
             return asked, *self._metering.conversations.follow(self._api, asked, terminal, agent)
         except BAD_DATA:  # The provider judges the request. Its bill is still worth keeping.
             thread = plain_thread(agent, asked.session or UNNAMED, terminal.project, asked.subagent)
@@ -205,6 +223,12 @@ class Measurement:
         text = text.replace(key, "[redacted:key]") if len(key) >= 8 else text
         text = text[:20_000].encode(errors="replace").decode()
         return " ".join(self._metering.redactor.text(text).split())[:most]
+
+
+def _name_from_headers(asked: Asked, headers: Headers) -> None:
+    if not asked.session and (own := headers.get("x-session-id")):  # as OpenCode sends it
+        parent = headers.get("x-parent-session-id")
+        asked.session, asked.subagent = (parent, own) if parent else (own, "")
 
 
 def is_coding_agent(agent: str) -> bool:

@@ -10,6 +10,7 @@ import msgspec
 from scrimp.config.settings import Settings
 from scrimp.core.errors import ScrimpError
 from scrimp.core.turn import Findings
+from scrimp.ledger import journal
 from scrimp.ledger.database import Ledger, open_ledger, transaction
 from scrimp.ledger.writer import record
 from scrimp.system.faults import note_fault
@@ -23,6 +24,11 @@ MAX_WAITING = 20_000
 _BATCH = 500
 _GATHER_S = 0.05
 _RETRY_S = 1.0
+
+
+def collect_events(db: Ledger, _stored: Findings) -> None:
+    """A listener: receipts and the guard's decisions join the journal."""
+    journal.collect(db)
 
 
 class Recorder:
@@ -94,6 +100,7 @@ class Recorder:
             with open_ledger(wait_s=2) as db:
                 with transaction(db):
                     record(db, batch, self._settings.catalogue())  # Prices may be refreshed.
+                    journal.append_requests(db, batch.turns)
                 self._forget(count)
                 self._announce(db, batch)
         except (ScrimpError, OSError):

@@ -28,7 +28,7 @@ from scrimp.proxy.guarding import Guard
 from scrimp.proxy.metering import Metering
 from scrimp.proxy.outbound import MAX_HEADER_BYTES, Outbound
 from scrimp.proxy.price_watch import PriceWatch
-from scrimp.proxy.recorder import Listener, Recorder
+from scrimp.proxy.recorder import Listener, Recorder, collect_events
 from scrimp.proxy.relay import Relay
 from scrimp.proxy.routing import Refused, route, vendor_of
 from scrimp.proxy.saver import Saver
@@ -77,7 +77,7 @@ class Proxy:
         self.metering = Metering(lambda findings: self.recorder.add(findings), settings.redact)
         guard = Guard(settings, self.metering)
         listeners: list[Listener] = [guard.refresh, self._status_files, saver.learn_rates]
-        self.recorder = Recorder(settings, [*listeners, PriceWatch(settings)])
+        self.recorder = Recorder(settings, [*listeners, PriceWatch(settings), collect_events])
         self._recalling = asyncio.create_task(saver.recall())
         if guard.blocks_on_spend:  # Or the first requests would pass a budget that is spent.
             self.recorder.add(Findings())

@@ -16,7 +16,7 @@ from scrimp.proxy.lanes import Lanes
 from scrimp.proxy.metering import Measurement, Metering
 from scrimp.proxy.outbound import MAX_HEADER_BYTES, Outbound, end_to_end
 from scrimp.proxy.routing import Route
-from scrimp.proxy.saver import Saver
+from scrimp.proxy.saver import Change, Saver
 from scrimp.proxy.socket_guard import SocketGuard
 from scrimp.wire.apis import RESPONSES, metered_api
 from scrimp.wire.encodings import MAX_BODY_BYTES
@@ -91,7 +91,11 @@ class Socket:
         )
         client.headers.extend(_without_handshake(end_to_end(self._answer.headers.items())))
         measure = partial(Measurement, metering, RESPONSES, self._route, request.headers)
-        prepare = partial(saver.prepare, RESPONSES, self._route, request.headers)
+
+        async def prepare(message: bytes) -> Change | None:
+            route = metering.assigned(RESPONSES, self._route, request.headers, message)
+            return await saver.prepare(RESPONSES, route, request.headers, message)
+
         lanes = Lanes(measure, prepare, saver, self._answer.headers)
         metered = metered_api(self._route.path) is RESPONSES
         guarded = SocketGuard(guard, partial(Outgoing, RESPONSES, self._route, request.headers))

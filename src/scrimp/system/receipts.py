@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from scrimp.core.errors import ScrimpError
+from scrimp.system import inbox
 from scrimp.system.files import private_folder, private_opener, write_atomically
 from scrimp.system.folders import data_folder
 
@@ -36,6 +37,11 @@ class Manifest(Struct):
     shown_bytes: int | None = None
     shown_sha256: str | None = None
     exit_code: int | None = None
+
+
+def manifest_hash(manifest: Manifest) -> str:
+    """It covers the origin and the text's hash, and is all that the journal keeps of them."""
+    return hashlib.sha256(msgspec.json.encode(manifest)).hexdigest()
 
 
 def new_id() -> str:
@@ -93,6 +99,7 @@ class Receipt:
             self._shown.hexdigest() if self._shown_bytes else None,
             exit_code,
         )
+        inbox.leave("receipt", {"id": self.id, "manifest_sha256": manifest_hash(manifest)})
         write_atomically(self._path.with_suffix(".json"), msgspec.json.encode(manifest))
         with suppress(OSError):
             _prune_when_due(stored)

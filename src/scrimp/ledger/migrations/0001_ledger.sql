@@ -205,6 +205,26 @@ CREATE TABLE artifacts (
     UNIQUE (hash, path)
 );
 
+-- See journal.py. `event` is the name that an entry had in the inbox.
+CREATE TABLE journal (
+    number INTEGER PRIMARY KEY,
+    kind TEXT NOT NULL,
+    entry TEXT NOT NULL,
+    hash TEXT NOT NULL,
+    event TEXT
+);
+CREATE INDEX journal_by_kind ON journal (kind);
+CREATE UNIQUE INDEX journal_by_event ON journal (event) WHERE event IS NOT NULL;
+CREATE TABLE journal_head (id INTEGER PRIMARY KEY, number INTEGER NOT NULL, hash TEXT NOT NULL);
+
+CREATE TRIGGER journal_unchanged BEFORE UPDATE ON journal BEGIN
+    SELECT raise(ABORT, 'the journal is append-only');
+END;
+
+CREATE TRIGGER journal_kept BEFORE DELETE ON journal BEGIN
+    SELECT raise(ABORT, 'the journal is append-only');
+END;
+
 -- Quarters of a session whose rollup must be summed again. Empty outside a transaction.
 CREATE TABLE stale (quarter INTEGER, session INTEGER, PRIMARY KEY (session, quarter)) WITHOUT ROWID;
 

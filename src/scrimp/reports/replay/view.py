@@ -11,7 +11,7 @@ from scrimp.reports.records import Record
 from scrimp.reports.replay.run import Replayed
 
 CAVEAT = "A replay is an estimate, and cannot measure whether tasks would still succeed."
-_WORTH_TRYING = 0.02  # of the bill
+WORTH_TRYING = 0.02  # of the bill
 
 
 class Suggestion(Struct):
@@ -49,7 +49,7 @@ def suggestions(total: Outcome) -> list[Suggestion]:
     ]
     if total.setting_suffices:
         choices[0] = Suggestion(LONG_CACHE, total.setting, "does about as well, with no proxy")
-    least = max(1, _WORTH_TRYING * total.observe)
+    least = max(1, WORTH_TRYING * total.observe)
     first = choices[:1] if choices[0].saving >= least / 2 else []
     floor = least + (first[0].saving if first else 0)
     return first + [each for each in choices[1:] if each.saving >= floor]

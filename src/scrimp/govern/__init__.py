@@ -1,0 +1,1 @@
+"""Changes that can be proved: experiments, tuning, and checks of what scrimp has kept."""
