@@ -59,6 +59,17 @@ def test_ids_that_recur_do_not_carry_a_cut_to_another_result(dialect):
         assert other.results() == [module("shop")]
 
 
+@pytest.mark.parametrize("dialect", [ChatTalk, GeminiTalk])
+def test_safe_never_gets_the_cut_of_another_conversation_with_the_same_result(dialect):
+    with dialect.Api() as api:
+        for profile in ("lean", "safe"):
+            with proxying(api, profile=profile) as proxy:
+                talk = dialect(api)
+                talk.new_id = lambda: "call_0"
+                run_tests(talk, proxy)
+            assert (talk.results() == [TESTS]) == (profile == "safe")
+
+
 def test_an_item_of_an_unknown_shape_does_not_undo_a_cut():
     with OpenAiApi() as api, proxying(api, profile="lean") as proxy:
         run_tests(talk := ResponsesTalk(api), proxy)

@@ -45,7 +45,7 @@ class Chats:
         """Returns the bytes taken out. A cut is filed under all that the user had said by then."""
         if _offers_tools(draft):
             return 0
-        said = _said(draft.asked.system, -1)
+        said = said_in(draft.asked.system, -1)
         digest = hashlib.sha256(msgspec.json.encode([each.text for each in said]))
         messages = draft.messages
         sent: dict[_Said, str] = {}  # the texts that the model has in another form
@@ -55,7 +55,7 @@ class Chats:
             places = list(group)
             reply = places if from_model else reply
             spoken = [at for at in places if not (from_model or items[at].results)]
-            new = [each for at in spoken for each in _said(messages[at], at)]
+            new = [each for at in spoken for each in said_in(messages[at], at)]
             said += new
             digest.update(msgspec.json.encode([each.text for each in new]))
             fresh, has_skeletons = places[-1] == len(messages) - 1, bool(sent)
@@ -111,7 +111,7 @@ def _asked_for(
     """The mark tells the model to ask by name, so its last reply counts as the user's words do."""
     from scrimp.shrink.chat import asked_for
 
-    asking = [each.text for message in reply for each in _said(message, -1)]
+    asking = [each.text for message in reply for each in said_in(message, -1)]
     asking += [split_fences(each.text)[0] if each in sent else each.text for each in new]
     given = [each for each in said if each.by_user]
     return asked_for(asking, [e.text for e in given], [sent.get(e, e.text) for e in given])
@@ -124,7 +124,7 @@ def _offers_tools(draft: Draft) -> bool:
     )
 
 
-def _said(message: Raw, place: int) -> list[_Said]:
+def said_in(message: Raw, place: int) -> list[_Said]:
     """The system prompt may be bare content."""
     try:
         fields = as_fields(message) if starts_with(message, b"{") else {"content": message}

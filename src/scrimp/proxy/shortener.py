@@ -14,6 +14,7 @@ from scrimp.ledger.cuts import Cuts
 from scrimp.planner.clearing import Tiny
 from scrimp.planner.cuts import Cut
 from scrimp.planner.transcript import Boundary, Result, Transcript, set_text
+from scrimp.proxy.chats import said_in
 from scrimp.shrink.redaction import Redactor
 from scrimp.system.faults import note_fault
 from scrimp.wire.items import Item, Items, read_item
@@ -32,7 +33,7 @@ class Followed(Struct, gc=False):
     rewritten: dict[int, Raw] = {}
     secrets: dict[Result, bytes] = {}  # of the results that may still be cut
     ids: set[str] = set()
-    history: int = 0  # a hash of all its results, which names those that have no id of their own
+    history: int = 0  # a hash of its opening and results, which names those with no id of their own
     latest: bytes = b""  # the secret of the latest result
     bound: bool = False  # a model that binds its thinking has had a part in it
 
@@ -54,6 +55,9 @@ class Shortener:
         for message in messages[len(followed.meanings) :]:
             item = read_item(reader, message)
             followed.meanings.append(_meaning(item))
+            if not (item.from_model or followed.transcript.fresh_from):
+                opening = msgspec.json.encode([each.text for each in said_in(message, 0)])
+                followed.history = xxh3_64_intdigest(opening, followed.history)
             if item.from_model:
                 followed.secrets.clear()
             for result in followed.transcript.add(item):
