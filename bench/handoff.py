@@ -34,9 +34,10 @@ def main(home, count):
         lambda: run([*GIT, "-C", "repository", "status", "--porcelain"], home),
     )
     assert b"20 uncommitted files" in ours[0].output
-    for field in ("wall", "cpu"):
-        mine, its = (statistics.median(getattr(r, field) for r in runs) for runs in (ours, git))
-        show(f"status, {count:,} files, {field}", mine, " s", 0.5, f"git status: {its:.2f} s")
+    wall, its = (statistics.median(each.wall for each in runs) for runs in (ours, git))
+    cpu = statistics.median(each.cpu for each in ours)
+    beside = f"{cpu:.2f} s of processor time; git status takes {its:.2f} s"
+    show(f"status, {count:,} files", wall, " s", 0.5, beside)
 
 
 if __name__ == "__main__":

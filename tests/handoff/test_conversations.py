@@ -3,6 +3,7 @@
 import json
 import re
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -29,7 +30,7 @@ def did(tool, result="", failed=False, **arguments):
 
 
 def digest(home, *events):
-    found = Digest(home.path)
+    found = Digest(home.path, home.path)
     found.read(events)
     return found.conversation(str)
 
@@ -59,6 +60,32 @@ def test_a_failure_that_was_put_right_is_dropped_and_an_early_correction_is_not(
     runs = *did("Bash", "", True, command="make"), *did("Bash", command="make")
     found = digest(home, *(Words(True, text) for text in prompts), *runs)
     assert (found.failure, found.prompts[0], found.prompts_left_out) == (None, prompts[1], 21)
+
+
+@pytest.mark.parametrize(
+    ("text", "goal"),
+    [
+        ("<bug_report>Totals differ</bug_report>", "<bug_report>Totals differ</bug_report>"),
+        ("<command-message>x</command-message><command-name>/fix</command-name>", "/fix"),
+        ("<command-name>/model</command-name><command-args>opus</command-args>", ""),
+        ("This session is being continued.\n1. Primary Request and Intent:\nFix.\n2. Key", "Fix."),
+    ],
+)
+def test_the_goal(home, text, goal):
+    assert digest(home, Words(True, text)).goal == goal
+
+
+@pytest.mark.parametrize(
+    ("command", "edited"),
+    [
+        ("cat <<'EOF' > a.py\necho it's > not.py\nEOF\necho x >> 'b c'", ["b c", "a.py"]),
+        ("cd src && sed -i '' -e 's/a;b/>/' a.py b.py && make > log", ["src/b.py", "src/a.py"]),
+        ("sed -i.bak s/a/b/ a.py; sed -n 1p b.py; echo x > /dev/null; cat c 2>&1", ["a.py"]),
+        ("echo x > $OUT; echo y >&2; cat a 2> errors", []),
+    ],
+)
+def test_files_written_by_the_shell(home, command, edited):
+    assert digest(home, *did("Bash", command=command)).edited == edited
 
 
 @settings(max_examples=25)

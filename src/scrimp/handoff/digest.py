@@ -11,6 +11,7 @@ from scrimp.core.subjects import command_family
 from scrimp.core.tools import tool_family
 from scrimp.handoff.events import ODD_SHAPE, Call, Event, Result, Words
 from scrimp.handoff.records import Conversation, Failure
+from scrimp.handoff.shell_edits import written_by
 from scrimp.handoff.texts import clipped
 from scrimp.shrink.output import shorten
 
@@ -29,11 +30,12 @@ _PROBES = ("grep", "rg", "ls", "find", "which", "test", "diff", "cat", "sed", "g
 _REFUSED = ("<tool_use_error>", "The user doesn't want", "apply_patch verification failed")
 _FEEDBACK = re.compile(r"\AThe user doesn't want.*?the user said:\s*(.+)", re.S).match
 _FROM_CLIENT = re.compile(
-    r"<(?:[a-z]+[-_ ][\w -]+|skill|image\b[^>]*|/image)>|# AGENTS\.md|\[Request interrupted"
-    r"|Caveat: The m|Base directory for this skill|This session is being continued"
-    r"|Another language model started"
+    r"<(?:(?:command|local-command|bash|system|ide|user|turn)[-_][\w-]+|collaboration_mode|skill"
+    r"|\w+[-_ ](?:instructions|context|notification|message|switch|plugins)|/?image\b[^>]*)>"
+    r"|# AGENTS\.md|\[Request interrupted|Caveat: The m|Base directory for this skill"
 ).match
-_ARGUMENTS = re.compile(r"<command-name>([^<]+)</command-name>.*<command-args>([^<]+)<", re.S)
+_SUMMARY = ("This session is being continued", "Another language model started")
+_TYPED = re.compile(r"<command-(?:name|args)>([^<]*)<").findall
 _ASSENT = re.compile(r"(?i)(?:y|yes|yep|ok|okay|sure|thanks|continue|go on|go ahead)\W*").fullmatch
 _CORRECTS = re.compile(
     r"(?i)\A(?:no|wait|stop)\b|\b(?:don.?t|do not|never|instead|actually|wrong|revert|undo"
@@ -42,8 +44,9 @@ _CORRECTS = re.compile(
 
 
 class Digest:
-    def __init__(self, root: Path) -> None:
-        self._root = root
+    def __init__(self, root: Path, folder: Path) -> None:
+        """`folder` is where the agent was started."""
+        self._root, self._folder = root, folder
         self._prompts: list[str] = []
         self._reply = ""
         self._calls: dict[str, Call] = {}
@@ -78,7 +81,7 @@ class Digest:
         found.edited_left_out = len(self._edited) - len(found.edited)
         if self._failure:
             command, output = self._failure
-            found.failure = Failure(line(command, 200), shorten(redact(output)).text[-600:])
+            found.failure = Failure(line(command, 200), _end_of(shorten(redact(output)).text))
         return found
 
     def _said(self, words: Words) -> None:
@@ -86,8 +89,12 @@ class Digest:
         if not words.by_user:
             self._reply = text or self._reply
             return
-        if text.startswith("<command-") and (typed := _ARGUMENTS.search(text)):
-            text = " ".join(typed.groups())
+        if text.startswith("<command-message>"):  # A prompt by name, unlike the client's commands.
+            text = " ".join(_TYPED(text)).strip()
+        if text.startswith(_SUMMARY):  # It stands in for a beginning that this log lacks.
+            intent = text.partition("Primary Request and Intent")[2].lstrip("*: \n")
+            summary = intent.partition("\n2. ")[0] or text.partition("\n")[2]
+            text = "" if self._prompts else summary
         if text.startswith(PACKET_TITLE):  # The goal outlives any number of restarts.
             text = text.partition("\n## Goal\n")[2].partition("\n")[0].removeprefix("- ")
         if text and not (_FROM_CLIENT(text) or _ASSENT(text) or [text] == self._prompts[-1:]):
@@ -101,9 +108,10 @@ class Digest:
             names = [given.get("file_path") or given["notebook_path"]]
         else:
             patch = given.get("input", "") if call.tool == "apply_patch" else _command(call)
-            names = _PATCHED(patch) if not _exit_code(result) else []
+            names = [] if _exit_code(result) else _PATCHED(patch) or written_by(_command(call))
         for name in names:
-            path = Path(os.path.normpath(self._root / name.strip()))
+            folder = self._folder / (given.get("workdir") or "")
+            path = Path(os.path.normpath(folder / name.strip()))
             if not path.is_relative_to(self._root):
                 path = Path(os.path.realpath(path))
             inside = path.is_relative_to(self._root)
@@ -148,6 +156,11 @@ class Digest:
 def matters(prompts: list[str], n: int) -> bool:
     """The last two, and any that reads as a correction."""
     return n >= len(prompts) - 2 or bool(_CORRECTS(prompts[n][:2000]))
+
+
+def _end_of(output: str) -> str:
+    end = output.rstrip()[-600:]
+    return (end.partition("\n")[2] or end) if len(end) == 600 else end
 
 
 def _command(call: Call) -> str:

@@ -66,7 +66,7 @@ def _claude(record: Record) -> Iterator[Event]:
         yield from (Words(True, text) for text in _texts(record["attachment"]["prompt"]))
         return
     content = record["message"]["content"]
-    if not any(map(record.get, ("isMeta", "isSidechain", "isCompactSummary", "isApiErrorMessage"))):
+    if not any(map(record.get, ("isMeta", "isSidechain", "isApiErrorMessage"))):
         yield from (Words(record["type"] == "user", text) for text in _texts(content))
     for block in content if isinstance(content, list) else ():
         if block["type"] == "tool_use":

@@ -38,8 +38,9 @@ def latest_session(db: Ledger, root: Path, name: str = "") -> int | None:
 def read_conversation(db: Ledger, session: int | None, root: Path) -> Conversation:
     if session is None:
         return Conversation()
-    agent, name = db.execute("SELECT agent, name FROM sessions WHERE id = ?", (session,)).fetchone()
-    digest = Digest(root)
+    query = "SELECT agent, name, project FROM sessions WHERE id = ?"
+    agent, name, project = db.execute(query, (session,)).fetchone()
+    digest = Digest(root, root / project)
     if agent in READERS:
         query = "SELECT subagent FROM threads WHERE session = ? AND subagent != ''"
         for (subagent,) in db.execute(query, (session,)).fetchall():

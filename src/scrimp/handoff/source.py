@@ -14,6 +14,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from threading import Thread
 
+from xxhash import xxh3_128_hexdigest
+
 from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import printable
 from scrimp.handoff.records import Source
@@ -54,7 +56,7 @@ def read_source(root: Path) -> Source:
     entries = {name: _entry(root, name, "sha1") for name in sorted(_walked(root))}
     whole = b"\0".join(entries.values())
     files = {_shown(name): _short(entry) for name, entry in entries.items()}
-    return Source(hashlib.sha256(whole).hexdigest(), files=files)
+    return Source(xxh3_128_hexdigest(whole), files=files)
 
 
 def stamps(root: Path) -> dict[str, tuple[int, ...]]:
@@ -82,17 +84,17 @@ def file_hash(root: Path, name: str) -> str:
 
 
 def _of_repository(top: Path) -> Source:
-    listed = []
-    listing = Thread(target=lambda: listed.append(git(top, *_INDEX)))
-    listing.start()
-    source, changed = _parsed(_checked(git(top, *_STATUS, *_CHANGES)))
-    listing.join()
-    index = _checked(listed[0])
+    statuses = []
+    scanning = Thread(target=lambda: statuses.append(git(top, *_STATUS, *_CHANGES)))
+    scanning.start()
+    index = _checked(git(top, *_INDEX))
     entries = index.split(b"\0")[:-1]
+    unwatched = _UNWATCHED.findall(b"\0" + index)
     algorithm = "sha256" if entries and entries[0].index(b"\t") > 60 else "sha1"
-    names = changed | set(_UNWATCHED.findall(b"\0" + index))
-    fresh = {name: _entry(top, name, algorithm) for name in names if _is_source(name)}
-    source.fingerprint = hashlib.sha256(b"\0".join(_overlaid(entries, fresh))).hexdigest()
+    scanning.join()
+    source, changed = _parsed(_checked(statuses[0]))
+    fresh = {n: _entry(top, n, algorithm) for n in changed.union(unwatched) if _is_source(n)}
+    source.fingerprint = xxh3_128_hexdigest(b"\0".join(_overlaid(entries, fresh)))
     source.files = {_shown(name): _short(fresh[name]) for name in sorted(changed & fresh.keys())}
     source.uncommitted = len(source.files)
     return source
@@ -124,9 +126,11 @@ def _overlaid(entries: list[bytes], fresh: dict[bytes, bytes]) -> list[bytes]:
     del entries[position(f"{STATE}/".encode()) : position(f"{STATE}0".encode())]
     merged, taken = [], 0
     for name, entry in sorted(fresh.items()):
-        merged += entries[taken : position(name)] + [entry] * bool(entry)
+        merged += entries[taken : position(name)]
+        merged += [entry] * bool(entry)
         taken = position(name + b"\0")
-    return merged + entries[taken:]
+    merged += entries[taken:]
+    return merged
 
 
 def _entry(top: Path, name: bytes, algorithm: str) -> bytes:
@@ -185,7 +189,7 @@ def _checked(done: "subprocess.CompletedProcess[bytes]") -> bytes:
 
 
 def _short(entry: bytes) -> str:
-    return hashlib.sha256(entry).hexdigest()[:16] if entry else ""
+    return xxh3_128_hexdigest(entry)[:16] if entry else ""
 
 
 def _shown(name: bytes) -> str:

@@ -1,14 +1,18 @@
 """Words on their way into an artifact."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from scrimp.config.settings import load_settings
-from scrimp.shrink.redaction import Redactor
+if TYPE_CHECKING:
+    from scrimp.shrink.redaction import Redactor
 
 _NAMED = 5
 
 
-def redactor() -> Redactor:
+def redactor() -> "Redactor":
+    from scrimp.config.settings import load_settings
+    from scrimp.shrink.redaction import Redactor
+
     return Redactor(load_settings().redact)
 
 
