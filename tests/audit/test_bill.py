@@ -150,6 +150,40 @@ def test_names_that_are_not_text_stay_harmless(home):
         assert "\x1b" not in home.scrimp(*command, root).stdout
 
 
+def test_a_link_that_leaves_is_no_change_and_tells_nothing_of_what_is_there(home):
+    outside = home.write("elsewhere/here.md", "Private.")
+    root = plant(home, {"CLAUDE.md": "`out/here.md` `out/gone.md` [a](out/gone.md)"})
+    (root / "out").symlink_to(outside.parent)
+    (root / "GEMINI.md").symlink_to(outside)
+    commit(home)
+    assert findings(root) == []
+    assert ask(Repository.bill, root, "HEAD").changes == []
+
+
+def test_a_key_typed_into_a_name_is_never_printed(home):
+    key = "ghp_" + "aB3dE5fG7h" * 3 + "123456"
+    root = plant(home, {"README.md": ""})
+    commit(home)
+    files = {
+        "CLAUDE.md": f"@~/{key}",
+        ".claude/agents/a.md": f"---\nname: {key}\n---\n",
+        f".claude/rules/{key}.md": f"---\npaths: {'a' * 175}/{key}/*\n---\n",
+        ".mcp.json": json.dumps({"mcpServers": {key: {}}}),
+    }
+    plant(home, files)
+    for answer in (ask(Repository.bill, root, "HEAD"), ask(Repository.audit, root)):
+        assert b"[redacted" in msgspec.json.encode(answer)
+        assert b"aB3dE" not in msgspec.json.encode(answer)
+
+
+def test_the_table_says_what_a_cap_cuts_off_within_80_columns(home):
+    root = plant(home, {"AGENTS.override.md": "1234567\n" * 5000, "AGENTS.md": "Hidden."})
+    shown = home.scrimp("cbom", root, "--agent", "codex").stdout
+    assert "AGENTS.override.md loses 7,232 bytes from line 4097: cut at the cap" in shown
+    assert "AGENTS.md: AGENTS.override.md is read instead." in shown
+    assert max(map(len, shown.splitlines())) <= 80
+
+
 def test_the_diff_is_what_the_branch_adds(home):
     files = {"AGENTS.md": "Short.", ".claude/rules/old.md": "Old.", ".gitignore": "*.local.md"}
     root = plant(home, files)

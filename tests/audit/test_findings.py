@@ -6,6 +6,7 @@ import pytest
 from jsonschema import validate
 
 from scrimp.agent.mcp_tools import TOOLS
+from scrimp.audit.sarif import sarif
 from scrimp.core.turn import Entry, Thread, Turn, Usage
 from scrimp.ledger.database import open_ledger
 from scrimp.reports.advice import advice
@@ -137,6 +138,12 @@ def test_the_exit_code_and_formats_for_ci(home):
     place = result["locations"][0]["physicalLocation"]
     assert (result["ruleId"], place["artifactLocation"]["uri"]) == ("stale", "my%20notes/CLAUDE.md")
     assert TOOLS["audit"]().answer(root).splitlines()[1].startswith("stale my notes/CLAUDE.md:1")
+
+
+def test_sarif_text_holds_no_link_or_placeholder(home):
+    root = plant(home, {".claude/rules/a.md": '---\npaths: "[ab]/*.{ts,tsx}"\n---\n'})
+    [result] = sarif(findings(root))["runs"][0]["results"]
+    assert result["message"]["text"].endswith(r"no file matches \[ab\]/*.{{ts,tsx}}")
 
 
 def converse(root, session, requests=100):

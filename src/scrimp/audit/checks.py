@@ -19,6 +19,7 @@ from scrimp.pricing.rates import usd
 from scrimp.shrink.redaction import Redactor
 
 LEAST_CONVERSATIONS = 5  # before a skill that none of them used is called unused
+MAX_GLOBS = 8  # that a message quotes
 
 SEVERITIES: dict[Rule, Severity] = {
     "secret": "error",
@@ -60,7 +61,6 @@ def check(contexts: list[Context], tree: Tree, redactor: Redactor) -> list[Findi
         found.append(finding)
     waivers = {path: _waivers(documents[path]) for path in {f.path for f in found} & {*documents}}
     for finding in found:
-        finding.message = redactor.text(finding.message)
         waived = waivers.get(finding.path, set())
         finding.suppressed = (finding.rule, 0) in waived or (finding.rule, finding.line) in waived
     return found
@@ -129,7 +129,7 @@ def _dead(context: Context, tree: Tree) -> Iterator[Finding]:
             yield _finding("dead", item.path, item.cut_from_line, message, lost)
         globs = [glob for glob in item.globs if glob[0] != "!" and item.origin == "repository"]
         if globs and not any(tree.any_match(glob) or tree.ignored(glob) for glob in globs):
-            message = f"never loads: no file matches {', '.join(globs)[:200]}"
+            message = f"never loads: no file matches {', '.join(globs[:MAX_GLOBS])}"
             yield _finding("dead", item.path, document.line_of(globs[0]), message, item.tokens or 0)
         for path, line in entry.too_deep:
             if entry.tree.prefix + path not in paths:

@@ -16,7 +16,9 @@ TIMEOUT_S = 20
 def git(root: Path, *arguments: str, given: bytes = b"") -> bytes | None:
     """None if git is absent, or fails."""
     argv = [*GIT, "-C", str(root), *arguments]
-    env = {**os.environ, "GIT_NO_LAZY_FETCH": "1", "GIT_LITERAL_PATHSPECS": "1"}
+    # A partial clone would fetch what it lacks. Older gits know only the second way to stop that.
+    offline = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
+    env = {**os.environ, **offline, "GIT_LITERAL_PATHSPECS": "1"}
     try:
         done = subprocess.run(argv, input=given, capture_output=True, env=env, timeout=TIMEOUT_S)
     except (OSError, ValueError, subprocess.TimeoutExpired):

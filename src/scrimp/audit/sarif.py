@@ -14,6 +14,8 @@ _RULES: dict[Rule, str] = {
     "hidden": "Invisible characters, or a comment that instructs the agent.",
     "unused": "An MCP server or skill that is paid for and never called.",
 }
+#: In a message, brackets make a link and braces a placeholder.
+_ESCAPES = str.maketrans({"[": r"\[", "]": r"\]", "{": "{{", "}": "}}"})
 
 
 def sarif(findings: list[Finding]) -> dict[str, Any]:
@@ -34,8 +36,7 @@ def _result(finding: Finding) -> dict[str, Any]:
     return {
         "ruleId": finding.rule,
         "level": finding.severity,
-        # In SARIF, brackets make a link.
-        "message": {"text": text.replace("[", r"\[").replace("]", r"\]")},
+        "message": {"text": text.translate(_ESCAPES)},
         "locations": [{"physicalLocation": place}] if inside else [],
         "suppressions": [{"kind": "inSource"}] if finding.suppressed else [],
         "properties": {

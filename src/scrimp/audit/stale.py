@@ -104,6 +104,8 @@ class Staleness:
         inside = [path for path in meant if not path.startswith(("/", ".."))]
         if meant[0] not in inside or any(map(tree.exists, inside)):
             return False
+        if any(tree.real(path) is None for path in inside):
+            return False  # A finding would tell what lies beyond a link.
         ignored = any(tree.ignored(path + "/") for path in inside)
         return not ignored and not tree.has_ending(posixpath.normpath(written))
 

@@ -167,9 +167,9 @@ class Commit(Tree):
     def paths(self) -> Iterator[str]:
         yield from self._files
         for link in self._links:
-            if (target := self.real(link)) in self._files:
+            if (target := self.real(link)) is None or target in self._files:
                 yield link
-            elif target:
+            else:
                 inside = (path for path in self._files if path.startswith(f"{target}/"))
                 yield from (link + path[len(target) :] for path in inside)
 

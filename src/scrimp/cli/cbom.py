@@ -6,15 +6,15 @@ from pathlib import Path
 
 import click
 
-from scrimp.audit.records import AgentBill, Change
-from scrimp.cli import options
+from scrimp.audit.records import AgentBill, Change, Item
+from scrimp.cli import notes, options
 from scrimp.cli.history import open_history
 from scrimp.cli.output import print_json, print_lines, screen_width
 from scrimp.cli.table import Column, table
 from scrimp.core.formats import fine_money, plural, printable
 from scrimp.reports.repository import Repository
 
-NOTHING = "No agent's instruction files were found. `--agent all` looks for every known agent's."
+NOTHING = "No instruction files were found. `--agent all` looks for every known agent's."
 ESTIMATES = "Tokens and dollars are estimates. On a subscription, dollars are API-equivalent."
 
 
@@ -73,7 +73,24 @@ def _agent_lines(agent: AgentBill) -> list[str]:
         Column("SHA-256", ((item.sha256 or "")[:8] for item in items), rank=3),
     ]
     cut = {row: "yellow" for row, item in enumerate(items) if item.cut_bytes}
-    return [click.style(title, bold=True), *table(columns, screen_width(), colours=cut), ""]
+    width = screen_width()
+    return [
+        *(click.style(line, bold=True) for line in notes.wrapped(title, width)),
+        *table(columns, width, colours=cut),
+        *(line for remark in _remarks(items) for line in notes.wrapped(printable(remark), width)),
+        "",
+    ]
+
+
+def _remarks(items: list[Item]) -> Iterator[str]:
+    """Why a file is not sent whole, which a narrow table has no room for."""
+    for item in items:
+        why = item.reason.rpartition("; ")[2]
+        if item.cut_bytes:
+            lost = f"{plural(item.cut_bytes, 'byte')} from line {item.cut_from_line}"
+            yield f"{item.name} loses {lost}: {why}."
+        elif item.loading == "never" or (item.tokens is None and item.kind != "mcp"):
+            yield f"{item.name}: {why}."
 
 
 def _change_lines(changes: list[Change]) -> list[str]:
@@ -91,4 +108,9 @@ def _change_lines(changes: list[Change]) -> list[str]:
     for each in changes:
         totals[each.agent] += each.always_tokens or 0
     summary = ", ".join(f"{agent} {tokens:+,}" for agent, tokens in totals.items())
-    return [*table(columns, screen_width()), "", f"Tokens in every request: {summary}."]
+    width = screen_width()
+    return [
+        *table(columns, width),
+        "",
+        *notes.wrapped(f"Tokens in every request: {summary}.", width),
+    ]

@@ -4,12 +4,16 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
+from functools import cache
 from pathlib import Path
+from typing import TypeVar
+
+from msgspec.structs import replace
 
 from scrimp.audit.bill import Context, Server, Use, changes, contexts
 from scrimp.audit.catalogue import catalogue, chosen
 from scrimp.audit.git import fork_point
-from scrimp.audit.records import Audit, Bill, Finding
+from scrimp.audit.records import Audit, Bill, Change, Finding, Item
 from scrimp.audit.trees import Commit, Home, Tree
 from scrimp.config.settings import Settings
 from scrimp.core.subjects import plain_name
@@ -17,7 +21,11 @@ from scrimp.ledger import audits, queries
 from scrimp.ledger.database import Ledger
 from scrimp.pricing.rates import PICO_PER_USD, Rates
 from scrimp.reports.calendar import Calendar
+from scrimp.shrink.redaction import Redactor
 from scrimp.system.repository import find_root, is_inside
+
+_Record = TypeVar("_Record", Item, Change, Finding)
+_TYPED = "name", "path", "reason", "imported_by", "globs", "message"
 
 
 class Repository:
@@ -34,6 +42,8 @@ class Repository:
         user: bool = False,
     ) -> None:
         self._db, self._now, self._settings, self._named = db, now, settings, agents
+        self._redactor = Redactor(settings.redact)
+        self._clean = cache(self._redactor.text)
         self._tree = tree = Tree(find_root(path))
         self._working = "/".join(Path(os.path.realpath(path)).relative_to(tree.root).parts)
         self._uses = _uses(db, calendar, now, tree.root)
@@ -45,18 +55,29 @@ class Repository:
         if ref is not None:
             root = self._tree.root
             before = [each.bill() for each in self._load([Commit(root, fork_point(root, ref))])]
-            bill.changes = list(changes(before, bill.agents, self._tree))
+            bill.changes = list(map(self._redacted, changes(before, bill.agents, self._tree)))
+        for agent in bill.agents:
+            agent.items = list(map(self._redacted, agent.items))
         return bill
 
     def audit(self) -> Audit:
         from scrimp.audit.checks import check, ranked
-        from scrimp.shrink.redaction import Redactor
 
-        found = check(self._contexts, self._tree, Redactor(self._settings.redact))
+        found = check(self._contexts, self._tree, self._redactor)
         if self._uses and not self._named:
             self._remember(found)
-        always = {each.id: each.always_tokens for each in self.bill().agents}
-        return Audit(always_tokens=always, findings=ranked(found))
+        bills = (context.bill() for context in self._contexts)
+        always = {each.id: each.always_tokens for each in bills}
+        return Audit(always_tokens=always, findings=list(map(self._redacted, ranked(found))))
+
+    def _redacted(self, record: _Record) -> _Record:
+        """A name, a glob or an import's path is whatever someone typed, and so may hold a key."""
+        texts = {
+            field: self._clean(value) if isinstance(value, str) else list(map(self._clean, value))
+            for field in _TYPED
+            if (value := getattr(record, field, None))
+        }
+        return replace(record, **texts)
 
     def _load(self, trees: list[Tree]) -> list[Context]:
         adapters = chosen(self._known, trees[-1], self._named, self._uses)
