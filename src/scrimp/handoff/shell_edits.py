@@ -7,7 +7,7 @@ from contextlib import suppress
 
 MAX_COMMAND = 200_000
 
-_DOCUMENT = re.compile(r"""<<-?\s*['"]?(\w+)['"]?([^\n]*)\n.*?(?:^\s*\1$|\Z)""", re.S | re.M)
+_DOCUMENT = re.compile(r"""<<-?\s*['"]?(\w+)['"]?([^\n]{0,500}+)\n.*?(?:^\s*\1$|\Z)""", re.S | re.M)
 _COMMANDS = re.compile(r"""(?:'[^']*+'|"(?:[^"\\]|\\.)*+"|\\.|[^;&|\n'"\\])++""", re.S).findall
 _TARGET = re.compile(r"""'[^']*+'|"(?:[^"\\]|\\.)*+"|(?<![\d>])>>?\s*('[^']*'|"[^"]*"|[^\s<>]+)""")
 _UNKNOWN = re.compile(r"[$`*?{~]|^/dev/").search

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from threading import Thread
 
-from xxhash import xxh3_128_hexdigest
+from xxhash import xxh3_128, xxh3_128_hexdigest
 
 from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import printable
@@ -88,13 +88,12 @@ def _of_repository(top: Path) -> Source:
     scanning = Thread(target=lambda: statuses.append(git(top, *_STATUS, *_CHANGES)))
     scanning.start()
     index = _checked(git(top, *_INDEX))
-    entries = index.split(b"\0")[:-1]
     unwatched = _UNWATCHED.findall(b"\0" + index)
-    algorithm = "sha256" if entries and entries[0].index(b"\t") > 60 else "sha1"
+    algorithm = "sha256" if index.find(b"\t") > 60 else "sha1"
     scanning.join()
     source, changed = _parsed(_checked(statuses[0]))
     fresh = {n: _entry(top, n, algorithm) for n in changed.union(unwatched) if _is_source(n)}
-    source.fingerprint = xxh3_128_hexdigest(b"\0".join(_overlaid(entries, fresh)))
+    source.fingerprint = _fingerprint(index, fresh)
     source.files = {_shown(name): _short(fresh[name]) for name in sorted(changed & fresh.keys())}
     source.uncommitted = len(source.files)
     return source
@@ -117,20 +116,25 @@ def _parsed(status: bytes) -> tuple[Source, set[bytes]]:
     return source, changed
 
 
-def _overlaid(entries: list[bytes], fresh: dict[bytes, bytes]) -> list[bytes]:
-    """The index is sorted by path, so only the entries that change are looked at."""
+def _fingerprint(index: bytes, fresh: dict[bytes, bytes]) -> str:
+    """The index is sorted by path, so it is searched, and hashed in a few long stretches."""
+
+    def path_at(offset: int) -> bytes:
+        start = index.rfind(b"\0", 0, offset) + 1
+        return index[index.index(b"\t", start) + 1 : index.index(b"\0", start)]
 
     def position(name: bytes) -> int:
-        return bisect_left(entries, name, key=lambda entry: entry.partition(b"\t")[2])
+        return bisect_left(range(len(index)), name, key=path_at)
 
-    del entries[position(f"{STATE}/".encode()) : position(f"{STATE}0".encode())]
-    merged, taken = [], 0
-    for name, entry in sorted(fresh.items()):
-        merged += entries[taken : position(name)]
-        merged += [entry] * bool(entry)
-        taken = position(name + b"\0")
-    merged += entries[taken:]
-    return merged
+    spans = [(name, name + b"\0", entry) for name, entry in fresh.items()]
+    spans.append((f"{STATE}/".encode(), f"{STATE}0".encode(), b""))
+    hasher, view, taken = xxh3_128(), memoryview(index), 0
+    for first, beyond, entry in sorted(spans):
+        hasher.update(view[taken : position(first)])
+        hasher.update(entry and entry + b"\0")
+        taken = position(beyond)
+    hasher.update(view[taken:])
+    return hasher.hexdigest()
 
 
 def _entry(top: Path, name: bytes, algorithm: str) -> bytes:
