@@ -26,7 +26,7 @@ from scrimp.core.turn import (
     Usage,
 )
 from scrimp.proxy.conversations import Conversation, Conversations, plain_thread
-from scrimp.proxy.drafts import DRAFTS
+from scrimp.proxy.drafts import DRAFTS, Draft
 from scrimp.proxy.routing import Route, credential
 from scrimp.proxy.terminals import Terminal
 from scrimp.proxy.trials import Trials
@@ -60,21 +60,23 @@ class Metering:
     def redactor(self) -> Redactor:
         return Redactor(self._patterns)
 
-    def assigned(self, api: Api, route: Route, headers: Headers, body: bytes) -> Route:
-        """The route, with the profile that a running experiment gives this conversation."""
+    def assigned(
+        self, api: Api, route: Route, headers: Headers, body: bytes
+    ) -> tuple[Route, Draft | None]:
+        """The route, with the profile that a running experiment gives, and the body if opened."""
         try:
             if experiment := self.trials.current():
                 draft, terminal = DRAFTS[api.name](api, route.path, headers, body), route.terminal
-                _name_from_headers(draft.asked, headers)
+                _name_from_headers(asked := replace(draft.asked), headers)
                 agent = agent_of(terminal, headers)
-                thread = self.conversations.thread_of(api, draft.asked, terminal, agent)
+                thread = self.conversations.thread_of(api, asked, terminal, agent)
                 terminal = self.trials.assign(experiment, api, draft, thread, terminal)
-                return replace(route, terminal=terminal)
+                return replace(route, terminal=terminal), draft
         except BAD_DATA:
             pass
         except Exception as error:
             note_fault("assigning a conversation to a profile", error)
-        return route
+        return route, None
 
 
 class Measurement:

@@ -55,8 +55,8 @@ class Relay:
         sent, plain = await _read_body(request)
         await self.guard.before(outgoing := Outgoing(api, route, request.headers, plain))
         measurement = Measurement(self.metering, api, route, request.headers, plain)
-        route = self.metering.assigned(api, route, request.headers, plain)
-        if change := await self.saver.prepare(api, route, request.headers, plain):
+        route, draft = self.metering.assigned(api, route, request.headers, plain)
+        if change := await self.saver.prepare(api, route, request.headers, plain, draft):
             self.warmer.interrupt(planned := Sent(api, route, headers, plain, change))
             measurement.on_billed = partial(self._answered, planned, measurement.meter)
         try:

@@ -118,7 +118,10 @@ class Saver:
             self._rates = dict.fromkeys((t.model for t in stored.turns), Rates()) | self._rates
             self._rates |= habits.latest_rates(db)
 
-    async def prepare(self, api: Api, route: Route, headers: Headers, body: bytes) -> Change | None:
+    async def prepare(
+        self, api: Api, route: Route, headers: Headers, body: bytes, draft: Draft | None
+    ) -> Change | None:
+        """`draft` is the body, if it has been opened already."""
         profile = route.terminal.choices.profile
         has_text = profile == "lean" or self._shortener.cuts.exists()
         if profile == "observe" and not has_text:
@@ -127,10 +130,11 @@ class Saver:
         try:
             if has_text:
                 try:
-                    return await asyncio.wrap_future(self._worker.submit(prepare, True))
+                    return await asyncio.wrap_future(self._worker.submit(prepare, draft, True))
                 except (sqlite3.Error, OSError) as error:  # The markers need no store.
                     note_fault(f"reading {cuts_path()}, so earlier cuts were not repeated", error)
-            return prepare(False)
+                    draft = None  # It may be half rewritten.
+            return prepare(draft, False)
         except BAD_DATA:
             return None
         except Exception as error:
@@ -192,10 +196,16 @@ class Saver:
         self._record(Findings(refusals=[Refusal(upstream, feature, _now_ms())]))
 
     def _prepare(
-        self, api: Api, route: Route, headers: Headers, body: bytes, has_text: bool
+        self,
+        api: Api,
+        route: Route,
+        headers: Headers,
+        body: bytes,
+        draft: Draft | None,
+        has_text: bool,
     ) -> Change | None:
-        draft, terminal = DRAFTS[api.name](api, route.path, headers, body), route.terminal
-        asked = draft.asked
+        draft = draft or DRAFTS[api.name](api, route.path, headers, body)
+        asked, terminal = draft.asked, route.terminal
         if not asked.items:
             return None
         name = xxh3_64_hexdigest(route.upstream.url.encode(errors="replace"))

@@ -64,9 +64,8 @@ class Trials:
             if root is None:
                 root = self._root(experiment, api, draft, name) if usual else ""
                 self._write(experiment, name, root)
-            if root and name not in self._marked and (lineage := _lineage(api, draft)):
-                self._write(experiment, lineage, root)
-                self._marked[name] = None
+            if root and name not in self._marked:
+                self._mark(experiment, _lineage(api, draft), name, root, len(asked.items))
         if root is not None:
             self._roots[name] = root
         if not (root and usual):
@@ -83,6 +82,13 @@ class Trials:
             return name
         lineage = _lineage(api, draft)
         return (lineage and self._read(experiment, lineage)) or ""
+
+    def _mark(self, experiment: Experiment, lineage: str, name: str, root: str, items: int) -> None:
+        """So that its forks find it. Past its opening there is nothing more to look for."""
+        if lineage:
+            self._write(experiment, lineage, root)
+        if lineage or items >= _OPENING_ITEMS:
+            self._marked[name] = None
 
     def _read(self, experiment: Experiment, name: str) -> str | None:
         with suppress(FileNotFoundError):

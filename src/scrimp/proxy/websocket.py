@@ -93,8 +93,8 @@ class Socket:
         measure = partial(Measurement, metering, RESPONSES, self._route, request.headers)
 
         async def prepare(message: bytes) -> Change | None:
-            route = metering.assigned(RESPONSES, self._route, request.headers, message)
-            return await saver.prepare(RESPONSES, route, request.headers, message)
+            route, draft = metering.assigned(RESPONSES, self._route, request.headers, message)
+            return await saver.prepare(RESPONSES, route, request.headers, message, draft)
 
         lanes = Lanes(measure, prepare, saver, self._answer.headers)
         metered = metered_api(self._route.path) is RESPONSES

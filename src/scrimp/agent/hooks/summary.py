@@ -1,14 +1,16 @@
 """On stop: records the turn, and appends one line of JSON to the conversation's log."""
 
 import re
+import sqlite3
 import time
+from contextlib import suppress
 
 import msgspec
 
 from scrimp.agent.hooks.conversation import open_conversation
 from scrimp.agent.hooks.event import Event
 from scrimp.config.settings import load_settings
-from scrimp.ledger import latest
+from scrimp.ledger import journal, latest
 from scrimp.reports.layers.selection import select
 from scrimp.reports.layers.tree import Node
 from scrimp.reports.layers.view import layers_view
@@ -25,6 +27,8 @@ def handle(event: Event) -> None:
         if session is None or (last := latest.last_attempt(db, session)) is None:
             return
         view = layers_view(select(db, only={"agent": [source], "session": [name]}), _NAMES_SHOWN)
+        with suppress(sqlite3.OperationalError):  # It is busy, and the inbox can wait.
+            journal.collect(db)
     summary = {
         "at": utc(int(time.time() * 1000)),
         "agent": source,
