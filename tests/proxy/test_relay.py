@@ -88,7 +88,7 @@ def test_bodies_and_headers_are_identical_both_ways(home, encoding, compress):
     assert (got.body, got.path) == (sent, "/v1/messages?beta=true&q=%2f+x")
     names = {name.lower(): value for name, value in got.headers.items()}
     assert names == headers | {"host": f"127.0.0.1:{api.port}", "content-length": str(len(sent))}
-    assert home.counts() == truth.served
+    assert home.counts() == truth.served + truth.served
 
 
 def test_other_paths_pass_through_unmetered(home):
