@@ -50,6 +50,13 @@ PROJECT = {
         (None, "Ask @alice about @types/node, or write to a@b.md."),
         (None, "Run `make lint && npm run build`, and make sure."),
         (None, "Run `DB_PASSWORD=testpass make test`."),
+        (None, f"GITHUB_TOKEN=ghp_{'x' * 36} ANTHROPIC_API_KEY=sk-ant-api03-{'X' * 40}"),
+        (None, 'AWS_ACCESS_KEY_ID=AKIAIOSFODNN7EXAMPLE OPENAI_API_KEY="sk-..."'),
+        (None, "SECRET_KEY=dev-secret-key-change-in-production"),
+        (None, "![](https://cover.test/gh/a/b/graph/badge.svg?token=k3Jd8sLq0Z)"),
+        ("secret", "Open https://cover.test/gh/a/b/upload?token=k3Jd8sLq0Z"),
+        ("stale", "Put `<!-- scrimp-ignore-file: stale -->` in `src/gone.py`."),
+        (None, "<!-- scrimp-ignore: stale -->\r\n\r\nIt is in `src/gone.py`."),
         (None, "It is in `src/gone.py`. <!-- scrimp-ignore: stale -->"),
     ],
 )
@@ -91,6 +98,24 @@ def test_a_duplicate_points_at_where_most_of_it_stands(home):
     [found] = findings(plant(home, rules))
     source = OTHER.count("\n") + 3
     assert (found.line, found.message.split(",")[0]) == (2, f"repeats CLAUDE.md:{source}")
+
+
+def test_rows_of_links_or_markup_are_no_duplicates(home):
+    site = "https://docs.example.test/development/guides/packaging/simple/rules"
+    cell = '<td align="center" valign="top" width="14%"><img width="100px;" class="a b c d e f g"'
+    links = [f"- [`R{n}`]({site}#R{n}): Has file {n}" for n in range(9)]
+    cells = [f"{cell} /><br /><sub><b>Person {n}</b></sub></td>" for n in range(9)]
+    assert faults(plant(home, {"CLAUDE.md": "\n".join(links + cells)})) == []
+
+
+def test_files_that_could_not_be_checked_do_not_pass_in_silence(home):
+    broken = f'{{"mcpServers": {{"a": {{"env": {{"TOKEN": "{KEY}"'
+    root = plant(home, {".mcp.json": broken, "GEMINI.md": b"x" * (9 << 20)})
+    assert faults(root) == [
+        ("dead", ".mcp.json", 1),
+        ("dead", "GEMINI.md", 1),
+        ("secret", ".mcp.json", 1),
+    ]
 
 
 def test_a_file_under_two_names_is_one_file(home):

@@ -6,19 +6,20 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from scrimp.audit.bill import Context
-from scrimp.audit.documents import Document
+from scrimp.audit.documents import Document, blanked
 from scrimp.audit.duplicates import repeats
 from scrimp.audit.hidden import hidden_characters, hidden_orders
 from scrimp.audit.loading import Loaded
 from scrimp.audit.records import Finding, Rule, Severity
 from scrimp.audit.stale import Staleness
-from scrimp.audit.trees import Tree
+from scrimp.audit.trees import MAX_BYTES, Tree
 from scrimp.core.formats import plural
 from scrimp.core.subjects import plain_name
 from scrimp.pricing.rates import usd
 from scrimp.shrink.redaction import Redactor
 
 LEAST_CONVERSATIONS = 5  # before a skill that none of them used is called unused
+MAX_STAND_IN = 120  # bytes. A real private key may hold anything.
 MAX_GLOBS = 8  # that a message quotes
 
 SEVERITIES: dict[Rule, Severity] = {
@@ -34,6 +35,11 @@ _ONLY_A_COMMENT = re.compile(r'<!--[^>]*-->|(?:#|//|"\$comment").*')
 #: Such as `testpass` or `postgres`, which instructions give for a local database.
 _PLAIN_WORD = re.compile(rb"[a-z_-]{1,24}\d{0,3}")
 _GUESSED = ("secret", "password", "url-password")
+#: What stands in for a key, and the public token of a README's badge.
+_STAND_IN = re.compile(
+    rb"(?i:x{8})|0{12}|\*{4}|\.\.\.\Z|EXAMPLE(?:KEY)?\Z|(?i:change[_-]?(?:me|this|in[_-]prod))"
+)
+_BADGE = re.compile(rb"badge\.svg\?(?:[\w=]+&)*token=\Z")
 
 _Readers = dict[str, dict[str, Loaded]]  # by path, and then by agent
 
@@ -50,7 +56,7 @@ def check(contexts: list[Context], tree: Tree, redactor: Redactor) -> list[Findi
             real = each.tree.real(each.document.path)
             name = names.setdefault(real, real if real and real in documents else each.item.path)
             agents = readers.setdefault(name, {})
-            agents |= {} if each.item.loading == "never" else {agent: each}
+            agents |= {} if each.item.loading == "never" and not each.broken else {agent: each}
     found = []
     for context in contexts:
         for finding in (*_duplicates(context), *_dead(context, tree), *_unused(context)):
@@ -89,10 +95,12 @@ def _finding(rule: Rule, path: str, line: int, message: str, tokens: int = 0) ->
 def _waivers(document: Document) -> set[tuple[str, int]]:
     """Each rule and line that is suppressed. Line 0 is the whole file."""
     waived = set()
-    for found in _SUPPRESSION.finditer(document.text):
+    for found in _SUPPRESSION.finditer(blanked(document.text, document.code_spans)):
         line = document.line(found.start())
         alone = _ONLY_A_COMMENT.fullmatch(document.lines[line - 1][:300].strip())
-        lines = [0] if found[1] else [line, line + 1] if alone else [line]
+        # Formatters put an empty line after a comment.
+        below = line + 1 + (document.lines[line : line + 1] == [""])
+        lines = [0] if found[1] else [line, below] if alone else [line]
         waived |= {(rule, each) for rule in re.findall(r"\w+", found[2]) for each in lines}
     return waived
 
@@ -123,6 +131,11 @@ def _dead(context: Context, tree: Tree) -> Iterator[Finding]:
         if entry.hidden_by and item.sha256 not in sent and document.text.strip():
             message = f"is never read: {item.reason}"
             yield _finding("dead", item.path, 1, message, loader.tokens(document.text))
+        if entry.broken:
+            yield _finding("dead", item.path, 1, "cannot be parsed, so none of its servers load")
+        if document.too_large and item.loading == "always" and not item.cut_from_line:
+            message = f"is over {MAX_BYTES >> 20} MB, which no context holds, and was not checked"
+            yield _finding("dead", item.path, 1, message)
         if item.cut_from_line:
             lost = loader.tokens(document.text[len(entry.text) :])
             message = f"is not read from here on: {item.reason.rpartition('; ')[2]}"
@@ -195,10 +208,18 @@ def _unsafe(
         content = document.text.encode()
         line = position = 0
         for start, end, kind in redactor.find(content):
-            if kind in _GUESSED and _PLAIN_WORD.fullmatch(content, start, end):
+            if _is_harmless(content, start, end, kind):
                 continue
             line, position = line + content.count(b"\n", position, start), start
             yield _finding("secret", path, line + 1, f"holds a secret ({kind})")
         orders = {found for each in entries for found in hidden_orders(document, each.text)}
         for line, message in (*hidden_characters(document), *sorted(orders)):
             yield _finding("hidden", path, line, message)
+
+
+def _is_harmless(content: bytes, start: int, end: int, kind: str) -> bool:
+    value = content[start:end]
+    if kind in _GUESSED and _PLAIN_WORD.fullmatch(value):
+        return True
+    stand_in = len(value) <= MAX_STAND_IN and _STAND_IN.search(value)
+    return bool(stand_in or _BADGE.search(content, max(start - 100, 0), start))

@@ -62,15 +62,15 @@ class Document:
         return [0, *(found.end() for found in re.finditer("\n", self.text))]
 
     @cached_property
-    def fields(self) -> dict[str, Any]:
-        """Of its front matter, or of all of a settings file."""
+    def fields(self) -> dict[str, Any] | None:
+        """Of its front matter, or of all of a settings file. None if that cannot be parsed."""
         if self.path.endswith((".json", ".jsonc", ".toml")):
             import tomllib
 
             with suppress(*BAD_DATA):
                 parse = tomllib.loads if self.path.endswith(".toml") else json_with_comments
                 return parse(self.text)
-            return {}
+            return None
         if self.path.endswith((".yml", ".yaml")):
             return _yaml(self.text)
         return _yaml(self._front[1] or "") if self._front else {}

@@ -15,8 +15,9 @@ LEAST_SHARE = 0.8  # of a passage's words
 NEAR = 300  # characters
 MAX_CHARACTERS = 1_000_000  # of one file that are compared
 
-#: Scripts that are written without spaces count two characters as a word.
-_WORD = re.compile(r"[\u3040-\u9fff]{1,2}|[^\W_\u3040-\u9fff]+")
+#: An address is one word. Scripts that are written without spaces count two characters as one.
+_WORD = re.compile(r"https?://[^\s)>]+|[\u3040-\u9fff]{1,2}|[^\W_\u3040-\u9fff]+")
+_TAG = re.compile(r"</?[a-z]+(?: [^<>\n]{0,500})?/?>")
 
 _Seen = dict[int, list[tuple[Loaded, int]]]
 #: Where each shared run starts among the words, and the file and offset that had it first.
@@ -42,6 +43,7 @@ def repeats(loaded: list[Loaded]) -> Iterator[Repeat]:
 
 def _repeats_in(entry: Loaded, document: Document, seen: _Seen) -> Iterator[Repeat]:
     text = blanked(entry.text[:MAX_CHARACTERS], [(0, document.body_start)])
+    text = blanked(text, [tag.span() for tag in _TAG.finditer(text)])
     outside_code = blanked(text, document.fences)
     found = list(_WORD.finditer(text))
     words = [word[0].lower() for word in found]

@@ -40,6 +40,7 @@ class Loaded(Struct, eq=False):
     document: Document | None = None
     text: str = ""  # what the agent sends, at the file's own offsets
     hidden_by: str = ""
+    broken: bool = False  # a file of servers that cannot be parsed
     missing: list[tuple[str, int]] = []  # imports of no file, each with its line
     too_deep: list[tuple[str, int]] = []
 
@@ -68,6 +69,11 @@ class Loader:
 
     def _servers(self, tree: Tree, found: Found) -> Iterator[Loaded]:
         document = self.read(tree, found.path)
+        if document and document.fields is None:
+            entry = self._entry(tree, found.path, found.folder, counted=False)
+            entry.item.kind, entry.broken = "mcp", True
+            _never(entry.item, "it cannot be parsed")
+            yield entry
         servers = document and document.value(found.row.key)
         for name, server in servers.items() if isinstance(servers, dict) else ():
             if isinstance(server, dict):
