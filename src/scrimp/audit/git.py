@@ -1,29 +1,14 @@
 """Asks git about the past. Only plumbing is used, which runs no command that a repository sets."""
 
 import os
-import subprocess
 from collections.abc import Collection
 from pathlib import Path
 
 from scrimp.core.errors import ScrimpError
-from scrimp.system.trees import GIT
+from scrimp.system.git import git
 
 MAX_COMMITS = 2000
 MAX_PATHS = 200
-TIMEOUT_S = 20
-
-
-def git(root: Path, *arguments: str, given: bytes = b"") -> bytes | None:
-    """None if git is absent, or fails."""
-    argv = [*GIT, "-C", str(root), *arguments]
-    # A partial clone would fetch what it lacks. Older gits know only the second way to stop that.
-    offline = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
-    env = {**os.environ, **offline, "GIT_LITERAL_PATHSPECS": "1"}
-    try:
-        done = subprocess.run(argv, input=given, capture_output=True, env=env, timeout=TIMEOUT_S)
-    except (OSError, ValueError, subprocess.TimeoutExpired):
-        return None
-    return None if done.returncode else done.stdout
 
 
 def fork_point(root: Path, ref: str) -> str:

@@ -12,10 +12,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from scrimp.audit.git import git
 from scrimp.audit.globs import encoded, expanded, expression
 from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import printable
+from scrimp.system.git import git
 
 MAX_FILES = 2_000_000
 MAX_BYTES = 8 << 20  # of one file. No agent's context would hold more.

@@ -11,6 +11,7 @@ from scrimp import __version__
 from scrimp.cli import options
 from scrimp.cli.history import History, open_history
 from scrimp.cli.output import warn
+from scrimp.cli.team_history import check_team, open_either, team_options
 from scrimp.config.settings import load_settings
 
 if TYPE_CHECKING:
@@ -26,6 +27,10 @@ if TYPE_CHECKING:
 @options.project
 @options.account
 @options.demo
+@team_options
+@click.option(
+    "--host", metavar="ADDRESS", help="With --team, listen here. Any but loopback needs a token."
+)
 def command(
     port: int | None,
     opening: bool,
@@ -35,6 +40,10 @@ def command(
     project: str | None,
     account: str | None,
     demo: bool,
+    team: bool,
+    person: str | None,
+    group: str | None,
+    host: str | None,
 ) -> None:
     """Prints the address of a running proxy's dashboard, or else serves one until Ctrl-C.
 
@@ -52,6 +61,7 @@ def command(
 
     def announce(server: str) -> None:
         chosen = {"since": since, "until": until, "project": project, "account": account}
+        chosen |= {"person": person, "group": group}
         view = urlencode({name: value for name, value in chosen.items() if value})
         show(f"{server}{f'/k/{token}' * bool(token)}/dashboard{'#' * bool(view)}{view}")
 
@@ -61,25 +71,36 @@ def command(
 
     if since and until and since > until:
         raise click.UsageError(f"--since {since} is after --until {until}")
+    check_team(team, person, group, demo, account)
+    if host and not team:
+        raise click.UsageError("--host needs --team")
     if html:
         from scrimp.web.export import export_dashboard
 
-        with open_history(project=project, demo=demo, account=account) as history:
+        with open_either(
+            team, person, group, project=project, demo=demo, account=account
+        ) as history:
             export_dashboard(scope_of(history, since, until), html)
         return show(html.resolve().as_uri())
     if account:  # It may be a key, which must not go into an address.
         with open_history(demo=demo, account=account) as history:
             account = history.only["account"][0] or "unknown"
+    if team:  # A wrong address or name is said here, and not on the page.
+        with open_either(team, person, group, project=project):
+            pass
     token = load_settings().token
     proxies = [listing for listing in directory.running() if listing.version == __version__]
-    if proxies and not demo and port is None:
+    if proxies and not (demo or team) and port is None:
         return announce(proxies[0].url)
+    from scrimp.proxy.dashboard import Dashboard
     from scrimp.proxy.dashboard_alone import serve_dashboard
     from scrimp.web.worker import refresh
 
     if demo:
         refresh(demo)
-    return serve_dashboard(port or 0, token, demo, announce_own)
+    return serve_dashboard(
+        host or "127.0.0.1", port or 0, token, Dashboard(demo, team), announce_own
+    )
 
 
 def scope_of(history: History, since: date | None, until: date | None) -> "Scope":

@@ -23,9 +23,9 @@ if TYPE_CHECKING:
 def command(dry_run: bool, keys: bool, as_json: bool, paths: tuple[Path, ...]) -> None:
     """Take in other tools' settings, history and saved responses.
 
-    A PATH is a config file of tokensniff, TokenTamer or TokenCops, tokensniff's history, or a
-    folder of saved responses. With none, it looks where those tools keep files in your home folder.
-    Importing twice changes nothing.
+    A PATH is a config file of tokensniff, TokenTamer or TokenCops, tokensniff's history, a
+    folder of saved responses, or a file from `scrimp team export`. With none, it looks where those
+    tools keep files in your home folder. Importing twice changes nothing.
     """
     from scrimp.imports.importer import HOME_FILES, import_paths
 

@@ -10,6 +10,7 @@ from scrimp.cli import options
 from scrimp.cli.layers_screen import Screen
 from scrimp.cli.output import print_json, print_lines
 from scrimp.cli.selecting import open_selection, selecting
+from scrimp.cli.team_history import team_options
 from scrimp.reports.layers.records import TITLES
 from scrimp.reports.layers.view import ROWS, layers_view
 
@@ -18,6 +19,7 @@ _ROWS_SHOWN, _CHILDREN_SHOWN = 5, 3
 
 @click.command("layers", short_help="What each file, tool, MCP server and subagent cost.")
 @selecting
+@team_options
 @click.option(
     "-l",
     "--layer",

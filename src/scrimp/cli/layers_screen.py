@@ -63,6 +63,7 @@ class Screen:
 
         tables = self._subagents(), self._runs(), self._calls(), self._conversations()
         hint = "See more with --rows 20, or one layer in full with --layer files."
+        hint *= not self._selection.pooled
         return self._page([self._tree(opens, total=True), *tables], f"{_LEGEND} {hint}")
 
     def one_layer(self, layer: str) -> list[str]:
@@ -182,7 +183,7 @@ class Screen:
             Column("Requests", [f"{row.requests:,}" for row in rows], right=True, rank=3),
             *self._costs([row.cost_usd for row in rows]),
         ]
-        return table(columns, self._width) if self._view.conversation_count > 1 else []
+        return table(columns, self._width) if rows and self._view.conversation_count > 1 else []
 
     def _costs(self, dollars: list[float] | list[float | None]) -> list[Column]:
         return [Column(self._cost_title, map(fine_money, dollars), right=True)] * self._priced

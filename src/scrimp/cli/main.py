@@ -37,7 +37,7 @@ GROUPS = {
         "status",
     ],
     "Models": ["prices", "providers", "invoke", "route", "calibrate"],
-    "Govern": ["guard", "experiment", "tune", "verify", "plugins"],
+    "Govern": ["guard", "experiment", "tune", "verify", "plugins", "team"],
     "Set up": ["init", "hooks", "mcp", "import", "doctor", "uninstall"],
 }
 

@@ -7,15 +7,17 @@ import click
 from msgspec.structs import replace
 
 from scrimp.cli import notes, options
-from scrimp.cli.history import History, open_history
+from scrimp.cli.history import History
 from scrimp.cli.output import print_csv, print_json, print_lines, screen_width, warn
-from scrimp.ledger.queries import values_of
+from scrimp.cli.team_history import open_either, team_options
+from scrimp.ledger.queries import Remote, values_of
 from scrimp.reports.calendar import WEEKDAYS
 from scrimp.reports.names import project_names
 from scrimp.reports.records import Record, figures, flat_records, records
-from scrimp.reports.usage import Kind, Question, Report, report
+from scrimp.reports.usage import Kind, Question, Report, TeamKind, report
 
 MAX_LAST = 10_000
+_KINDS = (*get_args(Kind), *get_args(TeamKind))
 
 _TITLES = {
     "daily": "Spend by day",
@@ -26,7 +28,7 @@ _TITLES = {
 
 
 @click.command("report", short_help="Spend by day, week, month, session, project, model or block.")
-@click.argument("kind", type=click.Choice(get_args(Kind)), required=False, metavar="[KIND]")
+@click.argument("kind", type=click.Choice(_KINDS), required=False, metavar="[KIND]")
 @options.since
 @options.until
 @click.option(
@@ -47,6 +49,7 @@ _TITLES = {
 @options.project
 @options.source
 @options.account
+@team_options
 @click.option("-i", "--instances", is_flag=True, help="Give each project its own rows.")
 @click.option("-b", "--breakdown", is_flag=True, help="Show each row's share by model.")
 @click.option(
@@ -62,7 +65,7 @@ _TITLES = {
 @options.demo
 @options.offline
 def command(
-    kind: Kind | None,
+    kind: Kind | TeamKind | None,
     since: date | None,
     until: date | None,
     last: int | None,
@@ -75,6 +78,7 @@ def command(
     """Shows what your agents have used and cost.
 
     KIND is daily (the default), weekly, monthly, session, project, model, account or blocks.
+    With --team it is also person or group, and not session, account or blocks.
     """
     kind = kind or ("blocks" if flags["active"] else "daily")
     for wrong, message in (
@@ -82,14 +86,18 @@ def command(
         (last and (since or until), "Choose either --last, or --since and --until"),
         (since and until and since > until, f"--since {since} is after --until {until}"),
         (flags["active"] and kind != "blocks", "--active is only for the blocks report"),
+        (kind in get_args(TeamKind) and not flags["team"], f"The {kind} report needs --team"),
+        (
+            kind in ("session", "account", "blocks") and flags["team"],
+            f"--team has no {kind} report",
+        ),
     ):
         if wrong:
             raise click.UsageError(message)
 
-    scope = {
-        name: flags.pop(name) for name in ("sources", "timezone", "project", "demo", "account")
-    }
-    with open_history(**scope) as history:
+    chosen = "sources", "timezone", "project", "demo", "account", "team", "person", "group"
+    scope = {name: flags.pop(name) for name in chosen}
+    with open_either(**scope) as history:
         calendar = replace(history.calendar, first_weekday=WEEKDAYS.index(start_of_week))
         if last:
             period = kind if kind in ("weekly", "monthly") else "daily"
@@ -126,6 +134,7 @@ def report_screen(found: Report, history: History, compact: bool = False) -> lis
         return ["No block is active."] if question.active else history.why_empty()
     projects = project_names(values_of(history.db, "project") if "project" in found.by else [])
     title = _TITLES.get(question.kind, f"Spend by {question.kind}")
+    title += ", from the team ledger" * isinstance(history.db, Remote)
     zone = f" ({question.calendar.zone})" if question.calendar.zone else ""
     return [
         *notes.heading(title + zone, history.demo),

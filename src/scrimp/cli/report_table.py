@@ -107,6 +107,11 @@ def _key_columns(report: Report, projects: dict[str, str]) -> list[Column]:
         columns.append(Column("Account", [each or UNKNOWN for each in report.column("account")]))
         billing = [", ".join(mode or UNKNOWN for mode in row.mix.billing) for row in rows]
         columns.append(Column("Billing", billing, rank=1))
+    elif kind == "person":
+        columns.append(Column("Person", report.column("person"), least=16))
+    if "group" in report.by:
+        groups = [group or "(no group)" for group in report.column("group")]
+        columns.append(Column("Group", groups, least=12))
     if "agent" in report.by:
         agents = [agent or UNKNOWN for agent in report.column("agent")]
         columns.append(Column("Agent", agents, rank=4 if kind == "session" else 0, least=10))

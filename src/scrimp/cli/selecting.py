@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 import click
 
 from scrimp.cli import notes, options
-from scrimp.cli.history import History, open_history, open_scratch, usable_cores
+from scrimp.cli.history import History, open_scratch, usable_cores
+from scrimp.cli.team_history import check_team, open_either
 from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import plural, printable
 from scrimp.reports.layers.selection import (
@@ -44,8 +45,10 @@ def open_selection(
     **scope: Any,
 ) -> Iterator[tuple[History, Selection]]:
     options.check_period(since, until)
+    scope = {"team": False, "person": None, "group": None} | scope
+    check_team(scope["team"], scope["person"], scope["group"], target)
     file = _file(target) if target else None
-    opened = _open_file(file, scope["timezone"]) if file else open_history(**scope, task_files=True)
+    opened = _open_file(file, scope["timezone"]) if file else open_either(**scope, task_files=True)
     with opened as history:
         db, only = history.db, history.only
         narrowed = since or until or any(scope[k] for k in scope.keys() - {"timezone", "demo"})
@@ -65,13 +68,16 @@ def heading(title: str, history: History, selection: Selection, width: int) -> l
     projects = project_names({each.project for each in found})
     named = {projects[each.project] for each in found}
     where = next(iter(named)) if len(named) == 1 else plural(len(named), "project")
-    if len(found) == 1:
+    days = start + f" to {end}" * (end != start)
+    if selection.pooled:
+        facts = ["team ledger", plural(selection.pooled, "conversation"), days]
+    elif len(found) == 1:
         began, ended = f"{start} {first:%H:%M}", f"{end} {last:%H:%M}"
         when = began + f" to {ended.removeprefix(f'{start} ')}" * (ended != began)
         facts = [f"{found[0].agent} {session_names([found[0].session])[0]}", where, when]
         title += f": {found[0].label}" if found[0].label else ""
     else:
-        facts = [plural(len(found), "conversation"), where, start + f" to {end}" * (end != start)]
+        facts = [plural(len(found), "conversation"), where, days]
     lines = notes.wrapped(printable(" · ".join(facts)), width)
     return [
         *notes.heading(printable(title)[:width], history.demo),

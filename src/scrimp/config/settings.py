@@ -132,6 +132,12 @@ class Settings(Prices, forbid_unknown_fields=True, frozen=True):
             examples=['guard = { day_usd = 25, block = ["day", "secret"] }'],
         ),
     ] = Limits()
+    team_url: Annotated[
+        str, Meta(description="The team ledger, as a postgresql:// address. See docs/team.md.")
+    ] = ""
+    team_auto_push: Annotated[
+        bool, Meta(description="The stop hook pushes to the team ledger, in the background.")
+    ] = False
     warn_pct: Annotated[
         float, Meta(ge=0, le=100, description="Context and quota turn yellow from this percentage.")
     ] = 60

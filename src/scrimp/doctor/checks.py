@@ -61,7 +61,7 @@ def _config() -> tuple[Settings, Finding]:
     if not path.exists():
         return settings, Finding("ok", f"The defaults apply, since there is no {path}.")
     keys = (not isinstance(each, str) and each.key for each in settings.upstreams.values())
-    if (settings.token or any(keys)) and (exposed := history.exposure(path)):
+    if (settings.token or settings.team_url or any(keys)) and (exposed := history.exposure(path)):
         return settings, exposed
     return settings, Finding("ok", str(path))
 

@@ -18,6 +18,7 @@ from scrimp.ledger.writer import record
 from scrimp.logs.agents import select_agents
 from scrimp.logs.indexer import index
 from scrimp.shrink.redaction import Redactor
+from scrimp.team import archive
 
 #: TokenTamer and TokenCops also read the working folder, which may be anyone's repository.
 HOME_CONFIGS = ("~/.tokensniff/config.json", "~/.config/token-tamer/config.yaml")
@@ -54,7 +55,7 @@ def import_paths(paths: Sequence[Path], dry_run: bool, with_keys: bool) -> list[
         found = [read for path in paths for read in reading.path(path)]
     except OSError as error:
         raise ScrimpError(f"Cannot read {error.filename}: {error.strerror}.") from None
-    if not any(turns for _, turns in found):
+    if not (reading.exports or any(turns for _, turns in found)):
         if not dry_run:
             reading.file.save()
         return [imported for imported, _ in found]
@@ -63,6 +64,9 @@ def import_paths(paths: Sequence[Path], dry_run: bool, with_keys: bool) -> list[
         with transaction(db):
             for imported, turns in found:
                 imported.requests, imported.added = len(turns), _store(db, turns, reading.settings)
+            for imported, path in reading.exports:
+                counts = archive.merge(db, path, reading.settings.catalogue())
+                imported.requests, imported.added = counts
             if dry_run:
                 db.rollback()
             else:
@@ -73,6 +77,7 @@ def import_paths(paths: Sequence[Path], dry_run: bool, with_keys: bool) -> list[
 class _Reading:
     def __init__(self, settings: Settings, file: SettingsFile) -> None:
         self.settings, self.file = settings, file
+        self.exports: list[tuple[Imported, Path]] = []  # too large to hold, so read when stored
         self._redactor = Redactor(settings.redact)
         self._home_configs = {Path(name).expanduser().resolve() for name in HOME_CONFIGS}
 
@@ -107,6 +112,10 @@ class _Reading:
         return found
 
     def _history(self, path: Path) -> _Read | None:
+        if archive.is_export(path):
+            imported = Imported(_name(path), "scrimp export")
+            self.exports.append((imported, path))
+            return imported, []
         with path.open("rb") as file:
             if not is_history(file.read(4096)):
                 return None

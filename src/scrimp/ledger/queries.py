@@ -1,9 +1,10 @@
 """The questions that every report, page and hook asks of the ledger."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
@@ -14,7 +15,9 @@ QUARTER_MS = 900_000
 
 #: A stretch of time, from the first millisecond up to the second. Both are whole quarter-hours.
 Span = tuple[int, int]
-Dimension = Literal["agent", "session", "project", "model", "account", "billing", "evidence"]
+Dimension = Literal[
+    "agent", "session", "project", "model", "account", "billing", "evidence", "person", "group"
+]
 #: For each dimension, the values to keep.
 Filter = dict[Dimension, Sequence[str]]
 
@@ -61,6 +64,28 @@ class Group(Struct, gc=False):
     mix: Mix
 
 
+class Remote(Ledger, ABC):
+    """A ledger whose sums a server keeps. It has no tables, and alone knows persons and groups."""
+
+    def __init__(self) -> None:
+        super().__init__(":memory:")
+
+    @abstractmethod
+    def spend(
+        self, by: Sequence[Dimension], spans: Sequence[Span], only: Filter
+    ) -> list[Group]: ...
+
+    @abstractmethod
+    def extent(self) -> Span | None: ...
+
+    @abstractmethod
+    def values_of(self, dimension: Dimension) -> list[str]: ...
+
+    @abstractmethod
+    def layers(self, span: Span, only: Filter) -> tuple[int, list[tuple[Any, ...]]]:
+        """How many conversations, and each layer with its calls, added, carried and cost."""
+
+
 _COLUMNS: dict[Dimension, str] = {
     "agent": "sessions.agent",
     "session": "sessions.name",
@@ -101,6 +126,8 @@ def spend(
 ) -> list[Group]:
     """Sum the turns in each span, by these dimensions. Empty groups are left out."""
     only = only or {}
+    if isinstance(db, Remote):
+        return db.spend(by, spans, only)
     quarters = [(start // QUARTER_MS, end // QUARTER_MS) for start, end in spans]
     values = _values(only)
     if by:
@@ -125,6 +152,13 @@ def active_spans(
     db: Ledger, around: Callable[[int], Span], within: Span = ALL_TIME, only: Filter | None = None
 ) -> Iterator[Span]:
     """The span `around` the first turn's quarter-hour, then that around the next turn after it."""
+    if isinstance(db, Remote):  # Empty spans cost it less than a question about each.
+        first, last = db.extent() or (0, 0)
+        start = max(first, within[0])
+        while start < min(last, within[1]):
+            yield (span := around(start))
+            start = span[1]
+        return
     only = only or {}
     query = f"SELECT quarter {_rows('rollup', (), only)} ORDER BY quarter LIMIT 1"
     (start, end), values = within, _values(only)
@@ -136,12 +170,16 @@ def active_spans(
 
 def extent(db: Ledger) -> Span | None:
     """From the first turn's quarter-hour to the end of the last one's."""
+    if isinstance(db, Remote):
+        return db.extent()
     query = "SELECT (SELECT min(quarter) FROM rollup), (SELECT max(quarter) FROM rollup)"
     first, last = db.execute(query).fetchone()
     return None if first is None else (first * QUARTER_MS, (last + 1) * QUARTER_MS)
 
 
 def values_of(db: Ledger, dimension: Dimension) -> list[str]:
+    if isinstance(db, Remote):
+        return db.values_of(dimension)
     query = f"SELECT DISTINCT {_COLUMNS[dimension]} FROM {_table(dimension)} ORDER BY 1"
     return [value for (value,) in db.execute(query)]
 

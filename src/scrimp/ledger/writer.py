@@ -39,10 +39,12 @@ _AGAIN = f"""{_INSERT} ({"?, " * 22} 0)
 """
 
 
-def record(db: Ledger, findings: Findings, catalogue: Catalogue | None) -> None:
-    """Call inside a transaction."""
+def record(
+    db: Ledger, findings: Findings, catalogue: Catalogue | None, keys: list[int] | None = None
+) -> None:
+    """Call inside a transaction. `keys` stand for the turns' own, as another ledger hashed them."""
     writer = _Writer(db, catalogue)
-    keys = writer.observe(findings.turns)
+    keys = writer.observe(findings.turns, keys)
     keys += matching.pair(db, findings.turns)
     sessions = matching.elect(db, keys)
     matching.supersede(db, writer.sessions())
@@ -71,9 +73,9 @@ class _Writer:
     def sessions(self) -> set[int]:
         return {session for _, session in self._threads.values()}
 
-    def observe(self, turns: list[Turn]) -> list[int]:
+    def observe(self, turns: list[Turn], keys: list[int] | None = None) -> list[int]:
         """Returns the keys that the ledger already knew."""
-        keys = [xxh3_64_intdigest(turn.key.encode()) - 2**63 for turn in turns]
+        keys = keys or [xxh3_64_intdigest(turn.key.encode()) - 2**63 for turn in turns]
         query = "SELECT value FROM json_each(?) CROSS JOIN observations ON observations.key = value"
         known = {key for (key,) in self._db.execute(query, (_encode(keys).decode(),))}
         first: list[tuple[Any, ...]] = []

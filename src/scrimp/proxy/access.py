@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from scrimp.proxy.routing import Refused
 from scrimp.wire.api import Headers
 
+MIN_TOKEN = 16
 TOKEN_HEADER = "x-scrimp-token"
 
 

@@ -13,8 +13,8 @@ _PATHS = re.compile(r"/dashboard(?:[/?]|$)|/api/daily(?:\?|$)")
 
 
 class Dashboard:
-    def __init__(self, demo: bool = False) -> None:
-        self._demo = demo
+    def __init__(self, demo: bool = False, team: bool = False) -> None:
+        self._demo, self._team = demo, team
         self._site: Site | None = None
 
     @staticmethod
@@ -25,7 +25,7 @@ class Dashboard:
         if self._site is None:
             from scrimp.web.site import Site
 
-            self._site = Site(self._demo)
+            self._site = Site(self._demo, self._team)
         return await self._site.handle(method, target)
 
     async def close(self) -> None:

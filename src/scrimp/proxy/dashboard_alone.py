@@ -1,6 +1,7 @@
-"""Serves the dashboard with no proxy, on loopback, to those whom the proxy would admit."""
+"""Serves the dashboard with no proxy, to those whom the proxy would admit."""
 
 import asyncio
+import errno
 import gc
 import logging
 import os
@@ -10,21 +11,26 @@ from collections.abc import Callable
 from aiohttp import web
 
 from scrimp.core.errors import ScrimpError
-from scrimp.proxy.access import admit
+from scrimp.proxy.access import MIN_TOKEN, admit, is_loopback
 from scrimp.proxy.dashboard import Dashboard
 from scrimp.proxy.routing import Refused
 
-_HOST = "127.0.0.1"
 
-
-def serve_dashboard(port: int, token: str, demo: bool, announce: Callable[[str], None]) -> None:
+def serve_dashboard(
+    host: str, port: int, token: str, dashboard: Dashboard, announce: Callable[[str], None]
+) -> None:
     """Returns on Ctrl-C. `announce` is given the server's URL, on a thread of its own."""
+    if not is_loopback(host) and len(token) < MIN_TOKEN:
+        raise ScrimpError(
+            f"Beyond loopback the dashboard needs a token of {MIN_TOKEN} characters or more."
+            " Set `token` or SCRIMP_TOKEN."
+        )
     gc.enable()
-    asyncio.run(_serve(port, token, Dashboard(demo), announce))
+    asyncio.run(_serve(host, port, token, dashboard, announce))
 
 
 async def _serve(
-    port: int, token: str, dashboard: Dashboard, announce: Callable[[str], None]
+    host: str, port: int, token: str, dashboard: Dashboard, announce: Callable[[str], None]
 ) -> None:
     async def handle(request: web.BaseRequest) -> web.Response:
         try:
@@ -45,14 +51,17 @@ async def _serve(
     runner = web.ServerRunner(server)
     await runner.setup()
     try:
-        await web.TCPSite(runner, _HOST, port).start()
+        await web.TCPSite(runner, host, port).start()
     except OSError as error:
+        if (error.errno or 0) < 0 or error.errno == errno.EADDRNOTAVAIL:
+            raise ScrimpError(f"{host!r} is not this machine's address. Change --host.") from None
         reason = os.strerror(error.errno or 0).lower()
         raise ScrimpError(
             f"Cannot use port {port}: {reason}. Choose another with --port."
         ) from None
     try:
-        await asyncio.to_thread(announce, f"http://{_HOST}:{runner.addresses[0][1]}")
+        name = f"[{host}]" if ":" in host else host
+        await asyncio.to_thread(announce, f"http://{name}:{runner.addresses[0][1]}")
         await stopping.wait()
     finally:
         await dashboard.close()

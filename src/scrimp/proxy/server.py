@@ -21,7 +21,7 @@ from scrimp.ledger import savings
 from scrimp.ledger.database import open_ledger
 from scrimp.pricing.rates import usd
 from scrimp.proxy import directory
-from scrimp.proxy.access import admit, is_loopback, same_secret
+from scrimp.proxy.access import MIN_TOKEN, admit, is_loopback, same_secret
 from scrimp.proxy.bridges import Bridges
 from scrimp.proxy.dashboard import Dashboard
 from scrimp.proxy.guarding import Guard
@@ -43,7 +43,6 @@ from scrimp.wire.apis import error_body
 Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 
 DRAIN_S = 30
-MIN_TOKEN = 16
 _REJOIN_S = 5  # how long a request waits for its terminal to find a proxy that has restarted
 _UNUSED_S = 10  # how long a shared proxy waits for its first terminal
 _TERMINAL = re.compile(r"/t/([\w-]+)(/.*)", re.S)

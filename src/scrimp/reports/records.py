@@ -66,7 +66,7 @@ def _key_fields(report: Report) -> tuple[str, ...]:
         return (*report.by, *_BLOCK_FIELDS)
     if kind == "session":
         return (*report.by, "first_activity", "last_activity")
-    return report.by if kind in ("project", "model", "account") else ("period", *report.by)
+    return ("period", *report.by) if kind in ("daily", "weekly", "monthly") else report.by
 
 
 def _keys(report: Report) -> list[Values]:
@@ -75,7 +75,7 @@ def _keys(report: Report) -> list[Values]:
         return [row.key + _block(row, report.question.now) for row in rows]
     if kind == "session":
         return [(*row.key, utc(row.spend.first_at), utc(row.spend.last_at)) for row in rows]
-    if kind in ("project", "model", "account"):
+    if kind not in ("daily", "weekly", "monthly"):
         return [row.key for row in rows]
     return [(name, *row.key) for name, row in zip(report.periods(kind), rows, strict=True)]
 

@@ -15,18 +15,21 @@ from scrimp.reports.blocks import BLOCK_MS, block_spans
 from scrimp.reports.calendar import Calendar, Period
 
 Kind = Literal["daily", "weekly", "monthly", "session", "project", "model", "account", "blocks"]
+TeamKind = Literal["person", "group"]
 
 #: What the reports that do not run along time are grouped by.
-_RANKED: dict[Kind, tuple[Dimension, ...]] = {
+_RANKED: dict[Kind | TeamKind, tuple[Dimension, ...]] = {
     "session": ("session", "agent", "project"),
     "project": ("project",),
     "model": ("model",),
     "account": ("account", "agent"),
+    "person": ("person", "group"),
+    "group": ("group",),
 }
 
 
 class Question(Struct, frozen=True):
-    kind: Kind
+    kind: Kind | TeamKind
     calendar: Calendar
     now: int
     span: Span = ALL_TIME

@@ -111,3 +111,17 @@ ANSWERS: dict[str, Callable[[Scope], object]] = {
         cache,
     )
 }
+
+
+def people(scope: Scope) -> object:
+    return records(scope.report("person"))
+
+
+def groups(scope: Scope) -> object:
+    return records(scope.report("group"))
+
+
+#: All that a team's dashboard answers, none of which reads this machine's ledger.
+TEAM_ANSWERS: dict[str, Callable[[Scope], object]] = {
+    answer.__name__: answer for answer in (about, totals, daily, trend, layers, people, groups)
+}

@@ -7,11 +7,11 @@ import msgspec
 from msgspec.structs import replace
 
 from scrimp.core.errors import ScrimpError
-from scrimp.ledger.queries import ALL_TIME
+from scrimp.ledger.queries import ALL_TIME, Remote
 from scrimp.reports.layers.selection import Selection
 from scrimp.reports.records import Record
 from scrimp.system.files import write_atomically
-from scrimp.web.answers import ANSWERS
+from scrimp.web.answers import ANSWERS, TEAM_ANSWERS
 from scrimp.web.page import page
 from scrimp.web.scope import Scope
 
@@ -23,21 +23,26 @@ def export_dashboard(scope: Scope, path: Path) -> None:
     """It holds a page for each conversation that it lists."""
     first_day = scope.calendar.day(scope.now) - timedelta(_CALENDAR_DAYS - 1)
     year = replace(scope, span=scope.calendar.span(first_day, None))
-    answers = {name: answer(year if name == "daily" else scope) for name, answer in ANSWERS.items()}
+    asked = TEAM_ANSWERS if isinstance(scope.db, Remote) else ANSWERS
+    answers = {name: answer(year if name == "daily" else scope) for name, answer in asked.items()}
+    if asked is TEAM_ANSWERS:
+        return _write(path, {"view": "team", "answers": answers, "conversations": []})
     listed = msgspec.to_builtins(answers["conversations"])
     names = {(row["agent"], row["session"]) for row in listed["latest"] + listed["costliest"]}
     pages = [_conversation(replace(scope, span=ALL_TIME), *name) for name in sorted(names)]
-    _write(path, {"view": "overview", "answers": answers, "conversations": pages})
+    return _write(path, {"view": "overview", "answers": answers, "conversations": pages})
 
 
 def export_layers(scope: Scope, selection: Selection, path: Path) -> None:
     """A selection of one conversation is saved as that conversation's page."""
+    if isinstance(scope.db, Remote):
+        return export_dashboard(scope, path)
     view = "layers"
     if len(selection.conversations) == 1:
         (only,) = selection.conversations
         view, scope = "conversation", _narrowed(scope, only.agent, only.session)
     answers = {name: ANSWERS[name](scope) for name in ("about", *_OF_CONVERSATION)}
-    _write(path, {"view": view, "answers": answers, "conversations": []})
+    return _write(path, {"view": view, "answers": answers, "conversations": []})
 
 
 def _narrowed(scope: Scope, agent: str, session: str) -> Scope:

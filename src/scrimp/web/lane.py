@@ -16,8 +16,8 @@ IDLE_S = 30
 class Lane:
     """A `background` worker gives way to every other program."""
 
-    def __init__(self, demo: bool, background: bool) -> None:
-        self._demo, self._flags = demo, ["--background"] * background
+    def __init__(self, demo: bool, background: bool, team: bool = False) -> None:
+        self._demo, self._flags = demo, ["--background"] * background + ["--team"] * team
         self._turn, self._closed = asyncio.Lock(), False
         self._worker: Process | None = None
         self._resting: asyncio.Task[None] | None = None

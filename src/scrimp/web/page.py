@@ -9,13 +9,14 @@ from string import Template
 _STATIC = Path(__file__).with_name("static")
 
 
-def page(saved: bytes | None = None) -> str:
+def page(saved: bytes | None = None, view: str = "overview") -> str:
     """With `saved` answers, as JSON, it asks no server for anything."""
     modules = {
         f"scrimp/{path.relative_to(_STATIC).as_posix()}": _data_url(path, "text/javascript")
         for path in sorted(_STATIC.rglob("*.js"))
     }
     return Template((_STATIC / "page.html").read_text("utf-8")).substitute(
+        view=view,
         nonce=secrets.token_urlsafe(16),
         connect="'none'" if saved else "'self'",
         icon=_data_url(_STATIC / "icon.svg", "image/svg+xml"),

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import date, timedelta
 from typing import Annotated
 
@@ -33,6 +33,8 @@ class Query(Struct, forbid_unknown_fields=True):
     account: str | None = None
     agent: str | None = None
     session: str | None = None
+    person: str | None = None
+    group: str | None = None
 
 
 class Scope(Struct):
@@ -43,13 +45,13 @@ class Scope(Struct):
     only: Filter = {}
     demo: bool = False
 
-    def report(self, kind: usage.Kind) -> usage.Report:
+    def report(self, kind: usage.Kind | usage.TeamKind) -> usage.Report:
         question = usage.Question(kind, self.calendar, self.now, self.span, self.only)
         return usage.report(self.db, question)
 
 
 @contextmanager
-def open_scope(parameters: Mapping[str, str], demo: bool) -> Iterator[Scope]:
+def open_scope(parameters: Mapping[str, str], demo: bool, team: bool = False) -> Iterator[Scope]:
     """One snapshot of the ledger as it is. No log is read."""
     try:
         query = msgspec.convert(parameters, Query, strict=False)
@@ -59,9 +61,18 @@ def open_scope(parameters: Mapping[str, str], demo: bool) -> Iterator[Scope]:
     settings, now = load_settings(), int(time.time() * 1000)
     calendar = Calendar(find_zone(settings.timezone))
     since = calendar.day(now) - timedelta(query.days - 1) if query.days else query.since
-    with open_ledger(demo_path() if demo else None) as db, queries.snapshot(db):
+    opened: AbstractContextManager[Ledger]
+    if team:
+        from scrimp.team.reading import open_team
+
+        opened = open_team(settings.team_url)
+    elif query.person is None and query.group is None:
+        opened = open_ledger(demo_path() if demo else None)
+    else:
+        raise BadQuery("`person` and `group` need `scrimp dashboard --team`.")
+    with opened as db, queries.snapshot(db):
         only = _filter(db, query)
-        if settings.sources:
+        if settings.sources and not team:
             only.setdefault("agent", [agent.id for agent in select_agents(settings.sources)])
         yield Scope(db, calendar, now, calendar.span(since, query.until), only, demo)
 
@@ -80,4 +91,8 @@ def _filter(db: Ledger, query: Query) -> Filter:
         only["agent"] = [query.agent]
     if query.session is not None:
         only["session"] = [query.session]
+    if query.person is not None:
+        only["person"] = [query.person]
+    if query.group is not None:
+        only["group"] = [query.group]
     return only

@@ -21,9 +21,10 @@ _HEADERS = {
 
 
 class Site:
-    def __init__(self, demo: bool = False) -> None:
-        self._quick = Lane(demo, background=False)
-        self._slow, self._indexing = Lane(demo, background=True), Lane(demo, background=True)
+    def __init__(self, demo: bool = False, team: bool = False) -> None:
+        self._view = "team" if team else "overview"
+        self._quick = Lane(demo, background=False, team=team)
+        self._slow, self._indexing = (Lane(demo, background=True, team=team) for _ in range(2))
 
     async def handle(self, method: str, target: str) -> web.Response:
         """`target` is the path and query, with no token in it."""
@@ -34,7 +35,7 @@ class Site:
             return web.Response(status=308, headers={"Location": "../dashboard"})
         if path == "/dashboard":
             await self._quick.warm()
-            html = await asyncio.to_thread(page)
+            html = await asyncio.to_thread(page, view=self._view)
             return web.Response(text=html, content_type="text/html", headers=_HEADERS)
         name = path.removeprefix(_API)
         if path == "/api/daily":  # A program asks for this, and has no page to refresh for it.

@@ -21,7 +21,7 @@ from scrimp.reports.calendar import Calendar, find_zone
 from scrimp.reports.demo import demo_path, fill_demo
 from scrimp.reports.records import Record
 from scrimp.system.faults import note_fault
-from scrimp.web.answers import ANSWERS
+from scrimp.web.answers import ANSWERS, TEAM_ANSWERS
 from scrimp.web.scope import BadQuery, open_scope
 
 
@@ -39,18 +39,28 @@ def refresh(demo: bool) -> Record:
         }
 
 
+def _refresh_team() -> Record:
+    from scrimp.team.reading import open_team
+
+    with open_team(load_settings().team_url) as team:
+        revision = f"{team.revision()}-{int(time.time() * 1000) // MINUTE_MS}"
+    return {"revision": revision, "folders": [], "unread_files": 0}
+
+
 def _text(path: str) -> str:
     return path.encode(errors="replace").decode()
 
 
 def _answer(name: str, parameters: dict[str, str], demo: bool) -> tuple[int, object]:
+    team = "--team" in sys.argv
+    answers = TEAM_ANSWERS if team else ANSWERS
     try:
         if name == "refresh":
-            return 200, refresh(demo)
-        if name not in ANSWERS:
-            return 404, {"error": f"No such data. Choose from {', '.join(ANSWERS)}."}
-        with open_scope(parameters, demo) as scope:
-            return 200, ANSWERS[name](scope)
+            return 200, _refresh_team() if team else refresh(demo)
+        if name not in answers:
+            return 404, {"error": f"No such data. Choose from {', '.join(answers)}."}
+        with open_scope(parameters, demo, team) as scope:
+            return 200, answers[name](scope)
     except ScrimpError as error:
         return 400 if isinstance(error, BadQuery) else 500, {"error": _text(str(error))}
     except Exception as error:

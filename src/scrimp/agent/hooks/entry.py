@@ -19,7 +19,7 @@ HANDLERS: dict[Moment, tuple[str, ...]] = {
     "before_tool": ("guarding", "reads"),
     "after_tool": ("outputs",),
     "compact": ("handing_over",),
-    "stop": ("summary",),
+    "stop": ("summary", "pushing"),
 }
 
 MAX_INPUT_BYTES = 20_000_000

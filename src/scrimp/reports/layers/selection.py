@@ -11,6 +11,7 @@ from scrimp.ledger.database import Ledger
 from scrimp.ledger.queries import ALL_TIME, Filter, Span
 from scrimp.reports import usage
 from scrimp.reports.layers.analysis import Conversation, conversations
+from scrimp.reports.layers.records import TITLES, Analysis, Part
 from scrimp.reports.names import session_names
 
 _MAX_CHOICES = 5
@@ -19,6 +20,7 @@ _MAX_CHOICES = 5
 class Selection(Struct):
     conversations: list[Conversation]  # costliest first
     total: usage.Row
+    pooled: int = 0  # how many of a team's conversations the only one stands for
 
 
 def select(
@@ -33,6 +35,8 @@ def select(
     A context cannot be split by model or account, so those filters select whole conversations.
     """
     only = only or {}
+    if isinstance(db, queries.Remote):
+        return _pooled(db, span, only)
     groups = queries.spend(db, ("agent", "session"), [span], only)
     if only.keys() - {"agent", "session", "project"}:
         keys = {group.key for group in groups}
@@ -41,6 +45,18 @@ def select(
     groups.sort(key=lambda group: group.spend.cost, reverse=True)
     found = conversations(db, [(g.key[0], g.key[1]) for g in groups], span, timeline, workers)
     return Selection(found, usage.total([usage.Row(g.key, g.spend, g.mix) for g in groups]))
+
+
+def _pooled(db: queries.Remote, span: Span, only: Filter) -> Selection:
+    total = usage.total([usage.Row(g.key, g.spend, g.mix) for g in db.spend((), [span], only)])
+    count, layers = db.layers(span, only)
+    # A member's newer scrimp may know more layers.
+    parts = [
+        Part(name if name in TITLES else "unattributed", "", "", "", *n) for name, *n in layers
+    ]
+    times = total.spend.first_at, total.spend.last_at
+    pool = Conversation("", "", "", "", *times, Analysis(parts))
+    return Selection([pool] if count else [], total, count)
 
 
 def find_conversation(db: Ledger, only: Filter, text: str) -> Filter:

@@ -94,8 +94,8 @@ def layers_view(
     return Layers(
         figures(total),
         "subscription" in total.mix.billing,
-        len(found),
-        [conversation_row(each) for each in found[:rows]],
+        selection.pooled or len(found),
+        [] if selection.pooled else [conversation_row(each) for each in found[:rows]],
         layers,
         [
             CallRow(utc(c.at), name, c.tool, c.subject, round(c.tokens), dollars(c.cost), c.role)

@@ -17,7 +17,7 @@ function period() {
 }
 
 export function filters() {
-  const query = Object.fromEntries([...choices()].filter(([name]) => ["since", "until", "project", "account"].includes(name)));
+  const query = Object.fromEntries([...choices()].filter(([name]) => ["since", "until", "project", "account", "person", "group"].includes(name)));
   return DAYS[period()] ? { ...query, days: DAYS[period()] } : query;
 }
 
@@ -31,6 +31,7 @@ export function header(kind, about) {
       toggle("period", "Period", PERIODS, period(), { since: null, until: null }),
       about && projectPicker(about),
       choice("account") && h("a.back", { key: "account", href: link({ account: null }), title: "Show every account" }, `Account ${choice("account")} ×`),
+      ["person", "group"].map((name) => choice(name) !== null && h("a.back", { key: name, href: link({ [name]: null }), title: `Show every ${name}` }, `${choice(name) || "No group"} ×`)),
     ];
   };
   return h(

@@ -15,7 +15,7 @@ const scrolled = new Map();
 
 function draw() {
   const [agent, session] = [choice("agent"), choice("session")];
-  const kind = session === null ? (saved?.view ?? "overview") : "conversation";
+  const kind = session === null ? (saved?.view ?? document.body.dataset.view) : "conversation";
   const query = session === null ? filters() : { session, ...(agent !== null && { agent }) };
   const id = JSON.stringify([agent, session]);
   const arriving = page.id !== id;
@@ -36,7 +36,7 @@ function draw() {
   const { data: about, error } = latest(aboutQuestion);
   if (about) configure(about);
   const sections = () => panels.map((panel) => section(panel, latest(question(panel)), about));
-  const body = led && about && (about.empty ? welcome() : sections());
+  const body = led && about && (about.empty && kind !== "team" ? welcome() : sections());
   update(app, header(kind, about), h("main", notices(about, error), body));
   placeTip();
   if (moved) scrollTo(0, session === null ? (scrolled.get(id) ?? 0) : 0);

@@ -13,11 +13,13 @@ import { conversations } from "scrimp/panels/conversations.js";
 import { layers } from "scrimp/panels/layers.js";
 import { quota } from "scrimp/panels/quota.js";
 import { savings } from "scrimp/panels/savings.js";
+import { groups, people } from "scrimp/panels/team.js";
 import { totals } from "scrimp/panels/totals.js";
 import { trend } from "scrimp/panels/trend.js";
 
 export const VIEWS = {
   overview: [quota, totals, savings, advice, trend, layers, calendar, rebuilds, conversations],
   conversation: [heading, totals, context, layers, rebuilds, calls],
+  team: [totals, people, groups, trend, layers, calendar],
   layers: [totals, layers, rebuilds, calls],
 };

@@ -1,0 +1,1 @@
+"""Many machines and many people: exports, and a team ledger on PostgreSQL."""
