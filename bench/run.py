@@ -19,6 +19,7 @@ BENCHMARKS = [
     "replay",
     "skeleton",
     "statusline",
+    "team",
 ]
 
 

@@ -49,7 +49,9 @@ def test_a_request_that_was_paired_between_two_exports_counts_once(home, tmp_pat
         assert home.spend().requests == 1
 
 
-@pytest.mark.parametrize("damage", [b"", b"[1]\n", b"\xff\n", b'["turn", 1'])
+@pytest.mark.parametrize(
+    "damage", [b"", b"[1]\n", b"\xff\n", b'["turn", 1', b'["total",[["a","b"],-1,1,{}]]\n["end"]']
+)
 def test_a_damaged_export_gives_nothing(home, tmp_path, monkeypatch, damage):
     store(turn())
     file = export(tmp_path / "export")

@@ -4,12 +4,13 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from scrimp.cli.history import History, open_history
+from scrimp.cli.history import History, open_history, usable_cores
 from scrimp.cli.output import print_json, print_lines, warn
 from scrimp.config.settings import load_settings
 from scrimp.core.formats import plural, printable
@@ -95,7 +96,8 @@ def _batches(history: History, sent: dict[int, int]) -> Iterator[list["Parcel"]]
     from scrimp.reports.layers.pooled import nameless_layers
     from scrimp.team.outgoing import batches
 
-    return batches(history.db, history.only.get("agent"), sent, nameless_layers)
+    layers_of = partial(nameless_layers, workers=usable_cores())
+    return batches(history.db, history.only.get("agent"), sent, layers_of)
 
 
 def _amount(requests: list[int]) -> str:
@@ -113,7 +115,8 @@ def _push() -> str:
     with open_server(load_settings().team_url) as server, ThreadPoolExecutor(1) as sender:
         sent, storing = stamps(server), None
         with open_history(task_files=True) as history:
-            for batch in _batches(history, sent):  # One is packed while the last is stored.
+            # One is packed while the last is stored. The workers have ended before the first.
+            for batch in _batches(history, sent):
                 if storing:
                     storing.result()
                 storing = sender.submit(send, server, batch)

@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import astuple, replace
 
 from scrimp.core.errors import ScrimpError
+from scrimp.core.jsonish import BAD_DATA
 from scrimp.core.turn import Findings, Thread, Total, Turn
 from scrimp.ledger import queries
 from scrimp.ledger.cards import USAGE_COLUMNS
@@ -49,6 +50,11 @@ _SEEN_LIVE = f"""
     WHERE id <= ? AND source = 'proxy' AND at = ? AND ({USAGE_COLUMNS}) = (?, ?, ?, ?, ?, ?, ?)"""
 
 
+def _check(counts: list[int], times: list[int]) -> None:
+    if min(counts + times) < 0 or max(counts, default=0) > _MAX_COUNT or max(times) > _MAX_AT:
+        raise ValueError("a count or a time is out of range")
+
+
 class _Head(Struct):
     scrimp_export: int
     projects: dict[str, str] = {}  # the shared name of each folder that is a repository
@@ -59,13 +65,16 @@ class _Turn(Struct, array_like=True, tag="turn"):
     turn: Turn
 
     def __post_init__(self) -> None:
-        counts = (*astuple(self.turn.usage), self.turn.requests)
-        if min(counts) < 0 or max(counts) > _MAX_COUNT or not 0 <= self.turn.at <= _MAX_AT:
-            raise ValueError("a count or a time is out of range")
+        _check([*astuple(self.turn.usage), self.turn.requests], [self.turn.at])
 
 
 class _Total(Struct, array_like=True, tag="total"):
     total: Total
+
+    def __post_init__(self) -> None:
+        total = self.total
+        counts = [count for usage in total.usage.values() for count in astuple(usage)]
+        _check(counts, [total.started, total.at, total.until or 0])
 
 
 class _Label(Struct, array_like=True, tag="label"):
@@ -172,6 +181,6 @@ def _read(path: Path) -> Iterator[_Head | _Turn | _Total | _Label]:
                     return
                 yield line
             problem = "it is cut short"
-        except (ValueError, msgspec.DecodeError) as error:
+        except BAD_DATA as error:
             problem = f"line {number}: {error}"
     raise ScrimpError(f"{path} is damaged ({problem}). Nothing was taken; export it again.")

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import asdict, replace
 from xxhash import xxh3_64_intdigest
 
 from scrimp import __version__
@@ -54,7 +55,7 @@ class Parcel(Struct, gc=False):
         return sum([turn[place] or 0 for turn in self.turns for place in places])
 
     def shown(self) -> dict[str, object]:
-        return msgspec.structs.asdict(self) | {
+        return asdict(self) | {
             "id": str(self.id),
             "stamp": str(self.stamp),
             "turns": [dict(zip(TURN_FIELDS, row, strict=True)) for row in self.turns],
@@ -72,22 +73,17 @@ def batches(
     db: Ledger, agents: Sequence[str] | None, sent: Mapping[int, int], layers_of: LayersOf
 ) -> Iterator[list[Parcel]]:
     """The conversations whose stamps are not those `sent`, oldest first. Call in a snapshot."""
-    plain, batch, size = cache(printable), list[_Due](), 0
-
-    def packed() -> list[Parcel]:
-        layers = layers_of(db, [each.session for each in batch if each.parcel.turns])
-        for each in batch:
-            each.parcel.layers = layers.get(each.session, [])
-        return [each.parcel for each in batch]
-
-    for due in _due(db, agents, sent):
-        due.parcel.turns = [(*row[:-1], plain(row[-1])) for row in db.execute(_TURNS, (due.row,))]
-        batch.append(due)
-        if (size := size + len(due.parcel.turns)) >= BATCH_TURNS:
-            yield packed()
+    due = list(_due(db, agents, sent))
+    layers = layers_of(db, [each.session for each in due])
+    plain, batch, size = cache(printable), list[Parcel](), 0
+    for row, session, parcel in due:
+        turns = [(*turn[:-1], plain(turn[-1])) for turn in db.execute(_TURNS, (row,))]
+        batch.append(replace(parcel, turns=turns, layers=layers.get(session, [])))
+        if (size := size + len(turns)) >= BATCH_TURNS:
+            yield batch
             batch, size = [], 0
     if batch:
-        yield packed()
+        yield batch
 
 
 def _due(db: Ledger, agents: Sequence[str] | None, sent: Mapping[int, int]) -> Iterator[_Due]:

@@ -9,14 +9,14 @@ from scrimp.reports.layers.records import Layer, Part
 
 
 def nameless_layers(
-    db: Ledger, sessions: Sequence[tuple[str, str]]
+    db: Ledger, sessions: Sequence[tuple[str, str]], workers: int
 ) -> dict[tuple[str, str], list[tuple[Any, ...]]]:
     return {
         (each.agent, each.session): [
             (part.layer, part.calls, part.added, part.carried, part.cost)
             for part in merged(map(_nameless, each.analysis.parts))
         ]
-        for each in conversations(db, sessions)
+        for each in conversations(db, sessions, workers=workers)
     }
 
 
