@@ -14,12 +14,12 @@ from scrimp.config.settings import Settings, load_settings
 from scrimp.core.errors import ScrimpError
 from scrimp.core.turn import Usage
 from scrimp.ledger import latest, queries
+from scrimp.ledger.calendar import Calendar, find_zone
 from scrimp.ledger.database import Ledger, open_ledger
 from scrimp.logs.agents import select_agents
 from scrimp.logs.indexer import index
 from scrimp.pricing.rates import usd
 from scrimp.proxy.embedded import RunningProxy
-from scrimp.reports.calendar import Calendar, find_zone
 from scrimp.reports.records import figures, records
 from scrimp.reports.snapshot import Snapshot, snapshot_of, validate_snapshot
 from scrimp.reports.usage import Kind, Question, report

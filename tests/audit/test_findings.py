@@ -8,9 +8,9 @@ from jsonschema import validate
 from scrimp.agent.mcp_tools import TOOLS
 from scrimp.audit.sarif import sarif
 from scrimp.core.turn import Entry, Thread, Turn, Usage
+from scrimp.ledger.calendar import Calendar
 from scrimp.ledger.database import open_ledger
 from scrimp.reports.advice import advice
-from scrimp.reports.calendar import Calendar
 from support.home import ROOT
 from support.mcp_server import prose
 from support.repositories import commit, faults, findings, git, items, plant

@@ -10,12 +10,12 @@ from msgspec.structs import replace
 
 from scrimp.core.tokens import estimate
 from scrimp.core.turn import Entry, Findings, Payer, Quota, Thread, Turn, Usage
+from scrimp.ledger.calendar import Calendar
 from scrimp.ledger.database import open_ledger, transaction
 from scrimp.ledger.writer import record
 from scrimp.pricing.catalogue import Catalogue
 from scrimp.pricing.rates import usd
 from scrimp.reports.advice import advice
-from scrimp.reports.calendar import Calendar
 from support.turns import at, store, turn
 
 MODEL = "claude-sonnet-4-6"  # $3 in, $3.75 or $6 to write, $0.30 to read, $15 out

@@ -6,9 +6,9 @@ from msgspec.structs import replace
 from scrimp.core.errors import ScrimpError
 from scrimp.core.turn import Entry, Exchange, Findings, Payer, Quota, Usage
 from scrimp.ledger import latest
+from scrimp.ledger.calendar import Calendar, find_zone
 from scrimp.ledger.database import open_ledger, transaction
 from scrimp.ledger.writer import record
-from scrimp.reports.calendar import Calendar, find_zone
 from scrimp.reports.snapshot import snapshot_of, validate_snapshot
 from support.snapshots import TOKENSNIFF
 from support.turns import at, store, turn

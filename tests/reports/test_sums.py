@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 from scrimp.core.formats import money, short_count
 from scrimp.ledger import queries, rollup
+from scrimp.ledger.calendar import Calendar
 from scrimp.ledger.database import open_ledger, transaction
 from scrimp.ledger.queries import QUARTER_MS, Mix, Spend
 from scrimp.reports import demo
-from scrimp.reports.calendar import Calendar
 from scrimp.reports.names import project_names, session_names
 from support.turns import at, store, turn
 

@@ -3,8 +3,8 @@
 import time
 
 from scrimp.config.settings import load_settings
+from scrimp.ledger.calendar import Calendar
 from scrimp.ledger.database import open_ledger
-from scrimp.reports.calendar import Calendar
 from scrimp.reports.repository import Repository
 
 

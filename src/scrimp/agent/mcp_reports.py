@@ -9,11 +9,11 @@ from scrimp.config.settings import load_settings
 from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import fine_money, money, plural, printable, short_count
 from scrimp.ledger import queries
+from scrimp.ledger.calendar import Calendar, find_zone
 from scrimp.ledger.database import Ledger, open_ledger
 from scrimp.logs.agents import select_agents
 from scrimp.logs.indexer import index
 from scrimp.reports.cache import cache_view
-from scrimp.reports.calendar import Calendar, find_zone
 from scrimp.reports.layers.selection import Selection, find_conversation, select
 from scrimp.reports.layers.tree import Node
 from scrimp.reports.layers.view import layers_view

@@ -10,10 +10,10 @@ from scrimp.agent.status_sources import Kept, Stamp, ledger_stamp
 from scrimp.config.settings import Settings, load_settings
 from scrimp.core.errors import ScrimpError
 from scrimp.ledger import latest, queries
+from scrimp.ledger.calendar import Calendar, find_zone
 from scrimp.ledger.database import open_ledger
 from scrimp.logs.agents import LogFile, select_agents
 from scrimp.logs.indexer import index_files
-from scrimp.reports.calendar import Calendar, find_zone
 from scrimp.reports.snapshot import snapshot_of
 from scrimp.system.faults import note_fault
 from scrimp.system.files import write_atomically

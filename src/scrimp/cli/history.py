@@ -15,10 +15,10 @@ from scrimp.cli.output import warn
 from scrimp.config.settings import Settings, load_settings
 from scrimp.core.formats import plural, printable
 from scrimp.ledger import journal, queries
+from scrimp.ledger.calendar import Calendar, find_zone
 from scrimp.ledger.database import Ledger, open_ledger
 from scrimp.logs.agents import Agent, select_agents
 from scrimp.logs.indexer import index
-from scrimp.reports.calendar import Calendar, find_zone
 from scrimp.reports.names import find_account, find_project
 
 MAX_WORKERS = 8

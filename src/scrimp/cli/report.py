@@ -10,8 +10,8 @@ from scrimp.cli import notes, options
 from scrimp.cli.history import History
 from scrimp.cli.output import print_csv, print_json, print_lines, screen_width, warn
 from scrimp.cli.team_history import open_either, team_options
+from scrimp.ledger.calendar import WEEKDAYS
 from scrimp.ledger.queries import Remote, values_of
-from scrimp.reports.calendar import WEEKDAYS
 from scrimp.reports.names import project_names
 from scrimp.reports.records import Record, figures, flat_records, records
 from scrimp.reports.usage import Kind, Question, Report, TeamKind, report

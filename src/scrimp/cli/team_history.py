@@ -10,9 +10,9 @@ import click
 from scrimp.cli.history import History, open_history
 from scrimp.config.settings import load_settings
 from scrimp.core.errors import ScrimpError
+from scrimp.ledger.calendar import Calendar, find_zone
 from scrimp.ledger.queries import Filter, values_of
 from scrimp.logs.agents import select_agents
-from scrimp.reports.calendar import Calendar, find_zone
 from scrimp.reports.names import find_project
 
 F = TypeVar("F", bound=Callable[..., Any])

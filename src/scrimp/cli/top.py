@@ -20,11 +20,11 @@ from scrimp.config.settings import Settings, load_settings
 from scrimp.core.formats import printable
 from scrimp.guard.notices import notices
 from scrimp.ledger import queries
+from scrimp.ledger.calendar import Calendar
 from scrimp.ledger.database import open_ledger
 from scrimp.logs.agents import select_agents
 from scrimp.logs.indexer import index
 from scrimp.proxy import directory
-from scrimp.reports.calendar import Calendar
 from scrimp.reports.live import Activity, activity, activity_record
 from scrimp.system.faults import note_fault
 

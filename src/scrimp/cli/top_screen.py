@@ -16,11 +16,11 @@ from scrimp.core.formats import (
     window_name,
 )
 from scrimp.guard.notices import Notice, notices
+from scrimp.ledger.calendar import Calendar
 from scrimp.ledger.latest import Request, Window
 from scrimp.ledger.savings import Saved
 from scrimp.pricing.rates import usd
 from scrimp.proxy.directory import Listing
-from scrimp.reports.calendar import Calendar
 from scrimp.reports.live import BURN_MINUTES, Activity
 from scrimp.reports.names import UNKNOWN, project_names
 from scrimp.reports.snapshot import tokens_per_second, tools_called

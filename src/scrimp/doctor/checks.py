@@ -10,8 +10,8 @@ from scrimp.core.errors import ScrimpError
 from scrimp.doctor import connections, history
 from scrimp.doctor.faults import survived
 from scrimp.doctor.findings import Finding, failure
+from scrimp.ledger.calendar import find_zone
 from scrimp.logs.agents import select_agents
-from scrimp.reports.calendar import find_zone
 from scrimp.shrink.redaction import Redactor
 from scrimp.system.folders import config_file
 

@@ -9,9 +9,9 @@ from scrimp.config.settings import Settings
 from scrimp.core.turn import Payer
 from scrimp.guard.rules import Spent
 from scrimp.ledger import latest, queries
+from scrimp.ledger.calendar import Calendar, find_zone
 from scrimp.ledger.database import Ledger
 from scrimp.ledger.queries import Dimension, Filter, Span
-from scrimp.reports.calendar import Calendar, find_zone
 
 
 class Standing(Struct, frozen=True):

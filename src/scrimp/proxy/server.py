@@ -18,6 +18,7 @@ from scrimp.config.upstreams import all_upstreams
 from scrimp.core.errors import ScrimpError
 from scrimp.core.turn import Findings
 from scrimp.ledger import savings
+from scrimp.ledger.calendar import Calendar, find_zone
 from scrimp.ledger.database import open_ledger
 from scrimp.pricing.rates import usd
 from scrimp.proxy import directory
@@ -35,7 +36,6 @@ from scrimp.proxy.saver import Saver
 from scrimp.proxy.status_files import StatusFiles
 from scrimp.proxy.terminals import Terminal, network_variables
 from scrimp.proxy.tunnel import Tunnels
-from scrimp.reports.calendar import Calendar, find_zone
 from scrimp.system.faults import note_fault
 from scrimp.system.processes import Process
 from scrimp.wire.apis import error_body

@@ -14,11 +14,11 @@ import msgspec
 from scrimp.config.settings import Settings
 from scrimp.core.turn import Findings, Thread, Turn
 from scrimp.ledger import latest, queries
+from scrimp.ledger.calendar import Calendar, find_zone
 from scrimp.ledger.cards import cost
 from scrimp.ledger.database import Ledger, open_ledger
 from scrimp.ledger.queries import Spend
 from scrimp.pricing.rates import usd
-from scrimp.reports.calendar import Calendar, find_zone
 from scrimp.reports.snapshot import snapshot_of, spend_today
 from scrimp.system.faults import note_fault
 from scrimp.system.files import private_folder, private_opener, write_atomically

@@ -6,11 +6,11 @@ from msgspec import Struct
 
 from scrimp.core.sums import added
 from scrimp.ledger import replays, savings
+from scrimp.ledger.calendar import Calendar
 from scrimp.ledger.database import Ledger
 from scrimp.ledger.queries import ALL_TIME, Filter, Span
 from scrimp.ledger.replays import Outcome
 from scrimp.ledger.savings import Saved
-from scrimp.reports.calendar import Calendar
 from scrimp.reports.usage import Kind, Question, Report, Row, report, total
 
 TREND_DAYS = 30

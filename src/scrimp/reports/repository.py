@@ -18,9 +18,9 @@ from scrimp.audit.trees import Commit, Home, Tree
 from scrimp.config.settings import Settings
 from scrimp.core.subjects import plain_name
 from scrimp.ledger import audits, queries
+from scrimp.ledger.calendar import Calendar
 from scrimp.ledger.database import Ledger
 from scrimp.pricing.rates import PICO_PER_USD, Rates
-from scrimp.reports.calendar import Calendar
 from scrimp.shrink.redaction import Redactor
 from scrimp.system.repository import find_root, is_inside
 

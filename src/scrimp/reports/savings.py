@@ -8,11 +8,11 @@ from scrimp.core.formats import percent
 from scrimp.core.sums import added
 from scrimp.core.tokens import estimate
 from scrimp.ledger import savings
+from scrimp.ledger.calendar import Calendar
 from scrimp.ledger.database import Ledger
 from scrimp.ledger.queries import Filter, Span
 from scrimp.ledger.savings import CutSizes, Row, Saved
 from scrimp.pricing.rates import Card, usd
-from scrimp.reports.calendar import Calendar
 from scrimp.reports.records import Record
 
 LEVERS = {

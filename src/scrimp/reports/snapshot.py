@@ -11,11 +11,11 @@ from scrimp.core.formats import percent
 from scrimp.core.tokens import estimate
 from scrimp.core.turn import Entry, Exchange, Usage
 from scrimp.ledger import latest, queries, savings
+from scrimp.ledger.calendar import Calendar
 from scrimp.ledger.database import Ledger
 from scrimp.ledger.latest import Request
 from scrimp.ledger.queries import Spend
 from scrimp.pricing.rates import Card, usd
-from scrimp.reports.calendar import Calendar
 
 Whole = Annotated[int, Meta(ge=0, le=2**53)]
 Amount = Annotated[float, Meta(ge=0, le=2**53)]

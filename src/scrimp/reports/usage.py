@@ -9,10 +9,10 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from scrimp.ledger import queries
+from scrimp.ledger.calendar import Calendar, Period
 from scrimp.ledger.database import Ledger
 from scrimp.ledger.queries import ALL_TIME, Dimension, Filter, Group, Mix, Span, Spend
 from scrimp.reports.blocks import BLOCK_MS, block_spans
-from scrimp.reports.calendar import Calendar, Period
 
 Kind = Literal["daily", "weekly", "monthly", "session", "project", "model", "account", "blocks"]
 TeamKind = Literal["person", "group"]

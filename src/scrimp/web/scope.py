@@ -12,11 +12,11 @@ from msgspec import Meta, Struct
 from scrimp.config.settings import load_settings
 from scrimp.core.errors import ScrimpError
 from scrimp.ledger import queries
+from scrimp.ledger.calendar import Calendar, find_zone
 from scrimp.ledger.database import Ledger, open_ledger
 from scrimp.ledger.queries import ALL_TIME, Filter, Span
 from scrimp.logs.agents import select_agents
 from scrimp.reports import usage
-from scrimp.reports.calendar import Calendar, find_zone
 from scrimp.reports.demo import demo_path
 from scrimp.reports.names import find_account, find_project
 

@@ -3,10 +3,10 @@
 from itertools import pairwise
 
 from scrimp.ledger import queries
+from scrimp.ledger.calendar import Period
 from scrimp.ledger.queries import ALL_TIME, Span
 from scrimp.pricing.rates import usd
 from scrimp.reports.blocks import HOUR_MS
-from scrimp.reports.calendar import Period
 from scrimp.reports.records import Record, utc
 from scrimp.reports.usage import Row, total
 from scrimp.web.scope import Scope

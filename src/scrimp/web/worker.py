@@ -13,11 +13,11 @@ import msgspec
 from scrimp.config.settings import load_settings
 from scrimp.core.errors import ScrimpError
 from scrimp.ledger import queries
+from scrimp.ledger.calendar import Calendar, find_zone
 from scrimp.ledger.database import open_ledger
 from scrimp.logs.agents import select_agents
 from scrimp.logs.indexer import index
 from scrimp.reports.blocks import MINUTE_MS
-from scrimp.reports.calendar import Calendar, find_zone
 from scrimp.reports.demo import demo_path, fill_demo
 from scrimp.reports.records import Record
 from scrimp.system.faults import note_fault

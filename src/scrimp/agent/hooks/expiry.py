@@ -18,7 +18,7 @@ def handle(event: Event) -> Answer | None:
 
     from scrimp.agent.hooks.conversation import open_conversation
     from scrimp.config.settings import load_settings
-    from scrimp.reports.calendar import Calendar, find_zone
+    from scrimp.ledger.calendar import Calendar, find_zone
     from scrimp.reports.snapshot import snapshot_of
 
     settings, now = load_settings(), int(time.time() * 1000)

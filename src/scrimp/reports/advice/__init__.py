@@ -5,12 +5,12 @@ from pathlib import Path
 
 from scrimp.core.sums import added
 from scrimp.ledger import audits, queries, replays, savings
+from scrimp.ledger.calendar import Calendar
 from scrimp.ledger.database import Ledger
 from scrimp.ledger.queries import Filter
 from scrimp.ledger.replays import Outcome
 from scrimp.pricing.rates import PICO_PER_USD, usd
 from scrimp.reports.advice.rules import RULES, Advice, Recent
-from scrimp.reports.calendar import Calendar
 from scrimp.reports.layers.analysis import Conversation, conversations
 from scrimp.reports.records import Record
 
