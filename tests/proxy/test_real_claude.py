@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from support.anthropic_api import AnthropicApi, call
+from support.counting_api import CountingApi
 from support.home import billed, need_client
 from support.strict_api import as_read, lifetimes, results
 from support.tool_texts import failing_suite, is_shortened
@@ -112,19 +113,21 @@ def test_the_provider_gets_the_same_request_as_it_would_direct(home, api, mode):
     assert kept.items() <= dict(proxied.headers).items()
 
 
-def test_safe_changes_only_markers_with_deferred_tools_and_across_a_restart(home, api):
-    env = {"ANTHROPIC_BASE_URL": api.url, "CLAUDE_CODE_ENTRYPOINT": "claude-vscode"}
-    session, _ = claude(home, "-p", call("ToolSearch", query="select:CronList"), **env)
-    claude(home, "--resume", session, "-p", "more", **env)
+def test_safe_changes_only_markers_with_deferred_tools_and_across_a_restart(home):
+    need_client("claude")
+    with CountingApi() as api:  # The second proxy goes by the lifetime that the provider reported.
+        env = {"ANTHROPIC_BASE_URL": api.url, "CLAUDE_CODE_ENTRYPOINT": "claude-desktop"}
+        session, _ = claude(home, "-p", call("ToolSearch", query="select:CronList"), **env)
+        claude(home, "--resume", session, "-p", "more", **env)
 
-    bodies = [received.json for received in api.received if "/v1/messages?" in received.path]
+    sent = [received.json for received in api.received if "/v1/messages?" in received.path]
+    bodies = [body for body in sent if body.get("tools")]
+    assert len(bodies) == 3
     assert {ttl for body in bodies for ttl in lifetimes(body)} == {"1h"}
     assert any(message["role"] == "system" for message in bodies[-1]["messages"])
     assert any(tool.get("defer_loading") for tool in bodies[-1]["tools"])
-    assert (
-        as_read({"messages": bodies[-1]["messages"]})[:5]
-        == as_read({"messages": bodies[0]["messages"]})[:5]
-    )
+    before, after = (as_read({"messages": body["messages"]}) for body in bodies[1:])
+    assert after[: len(before)] == before
     assert billed(home.report()["totals"]) == api.served
 
 
