@@ -115,7 +115,7 @@ def _push() -> str:
     with open_server(load_settings().team_url) as server, ThreadPoolExecutor(1) as sender:
         sent, storing = stamps(server), None
         with open_history(task_files=True) as history:
-            # One is packed while the last is stored. The workers have ended before the first.
+            # One is packed while the last is stored. The workers are forked before the thread.
             for batch in _batches(history, sent):
                 if storing:
                     storing.result()

@@ -25,7 +25,7 @@ LAYER_FIELDS = ("layer", "calls", "added", "carried", "cost")
 
 Rows = list[tuple[Any, ...]]
 #: Gives the layers of each of these sessions, which are named by agent and name.
-LayersOf = Callable[[Ledger, list[tuple[str, str]]], Mapping[tuple[str, str], Rows]]
+LayersOf = Callable[[Ledger, list[tuple[str, str]]], Iterator[Rows]]
 
 _SESSIONS = """
     SELECT id, agent, name, project, summary, (
@@ -76,9 +76,9 @@ def batches(
     due = list(_due(db, agents, sent))
     layers = layers_of(db, [each.session for each in due])
     plain, batch, size = cache(printable), list[Parcel](), 0
-    for row, session, parcel in due:
+    for (row, _, parcel), own in zip(due, layers, strict=True):
         turns = [(*turn[:-1], plain(turn[-1])) for turn in db.execute(_TURNS, (row,))]
-        batch.append(replace(parcel, turns=turns, layers=layers.get(session, [])))
+        batch.append(replace(parcel, turns=turns, layers=own))
         if (size := size + len(turns)) >= BATCH_TURNS:
             yield batch
             batch, size = [], 0

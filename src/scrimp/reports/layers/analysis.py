@@ -124,31 +124,43 @@ def conversations(
 
     Only a program with one thread may ask for several `workers`.
     """
-    found, due, size = [], [], 0
-    for agent, name in sessions:
+    return list(filter(None, in_turn(db, sessions, span, timeline, workers)))
+
+
+def in_turn(
+    db: Ledger, sessions: Iterable[tuple[str, str]], span: Span, timeline: bool, workers: int
+) -> Iterator[Conversation | None]:
+    """Each as soon as it is ready, or None if it has no requests. Workers start before any is."""
+    found: list[Conversation | None] = []
+    due: dict[int, tuple[int, str]] = {}
+    size = 0
+    for place, (agent, name) in enumerate(sessions):
         row, project, label, first, last, count, stamp, kept = db.execute(
             _SESSION, (agent, name, __version__)
         ).fetchone()
         if row is None:
+            found.append(None)
             continue
-        found.append(each := Conversation(agent, name, project, label, first, last, Analysis()))
         reusable = span[0] <= first and last < span[1] and not timeline
-        if reusable and kept:
-            each.analysis = _ANALYSIS.decode(kept)
-        else:
-            due.append((each, row, stamp if reusable else ""))
+        analysis = _ANALYSIS.decode(kept) if reusable and kept else Analysis()
+        found.append(Conversation(agent, name, project, label, first, last, analysis))
+        if not (reusable and kept):
+            due[place] = row, stamp if reusable else ""
             size += count
 
-    fresh, jobs = [], (stored(db, row) for _, row, _ in due)
+    fresh, jobs = [], (stored(db, row) for row, _ in due.values())
     work = partial(_encoded, span, timeline)
     pooled = workers > 1 and len(due) > 1 and size >= POOL_FROM_REQUESTS
     done = _in_parallel(work, jobs, workers) if pooled else map(work, jobs)
-    for encoded, (each, row, stamp) in zip(done, due, strict=True):
-        each.analysis = _ANALYSIS.decode(encoded)
-        fresh += [(row, stamp, encoded)] if stamp else []
+    encoded = next(done, b"")
+    for place, each in enumerate(found):
+        if each and place in due:
+            (row, stamp), each.analysis = due[place], _ANALYSIS.decode(encoded)
+            fresh += [(row, stamp, encoded)] if stamp else []
+            encoded = next(done, b"")
+        yield each
     if len(found) > 1 and fresh:
         _keep(db, fresh)
-    return found
 
 
 def _encoded(span: Span, timeline: bool, session: Stored) -> bytes:
