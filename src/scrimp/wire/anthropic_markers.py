@@ -57,7 +57,7 @@ class MarkedRequest:
             found.append((place, marker.get("ttl") == "1h"))
             return marker
 
-        self._change(note, keep=False)
+        self._change(note)
         return found
 
     def lengthen(self, through: int) -> None:
@@ -101,40 +101,43 @@ class MarkedRequest:
                 left -= count
         return marked[::-1]
 
-    def _change(self, change: Callable[[int, _Marker], _Marker | None], keep: bool = True) -> None:
+    def _change(self, change: Callable[[int, _Marker], _Marker | None]) -> None:
         """Visit every marker in the order in which the provider reads them."""
-        fields = self.document.fields if keep else dict(self.document.fields)
+        fields = self.document.fields
         for name in ("tools", "system"):
             _change_in(fields, name, partial(change, PREAMBLE))
         for index in self._marked:
             message = as_fields(self.messages[index])
-            _change_in(message, "content", partial(change, index))
-            if keep:
+            if _change_in(message, "content", partial(change, index)):
                 self.messages[index] = raw(message)
         _change_own(fields, partial(change, len(self.messages) - 1))
 
 
-def _change_in(holder: Fields, name: str, change: _Change) -> None:
-    """The markers on the blocks of `holder[name]`, and on blocks inside those."""
+def _change_in(holder: Fields, name: str, change: _Change) -> bool:
+    """The markers on the blocks of `holder[name]`, and inside those. Says whether any changed."""
     value = holder.get(name)
     if value is None or not starts_with(value, b"[") or not _HAS_KEY(memoryview(value)):
-        return
-    blocks = as_list(value)
+        return False
+    blocks, changed = as_list(value), False
     for index, block in enumerate(blocks):
         if _HAS_KEY(memoryview(block)):
             fields = as_fields(block)
-            _change_in(fields, "content", change)
-            _change_own(fields, change)
-            blocks[index] = raw(fields)
-    holder[name] = raw(blocks)
+            if _change_in(fields, "content", change) | _change_own(fields, change):
+                blocks[index], changed = raw(fields), True
+    if changed:
+        holder[name] = raw(blocks)
+    return changed
 
 
-def _change_own(fields: Fields, change: _Change) -> None:
-    if marker := _MARKER.decode(fields.get(_KEY, b"null")):
-        if (changed := change(marker)) is None:
-            del fields[_KEY]
-        elif changed != marker:
-            fields[_KEY] = raw(changed)
+def _change_own(fields: Fields, change: _Change) -> bool:
+    marker = _MARKER.decode(fields.get(_KEY, b"null"))
+    if not marker or (changed := change(marker)) == marker:
+        return False
+    if changed is None:
+        del fields[_KEY]
+    else:
+        fields[_KEY] = raw(changed)
+    return True
 
 
 def _mark(holder: Fields, name: str, marker: Raw) -> bool:
