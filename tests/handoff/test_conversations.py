@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 
 import pytest
 from hypothesis import given, settings
@@ -14,7 +15,7 @@ from scrimp.handoff.present import Present
 from scrimp.handoff.records import Conversation, Handoff, Source, Task
 from scrimp.system.folders import data_folder
 from support.anthropic_api import AnthropicApi, call
-from support.claude_logs import reply, transcript, user
+from support.claude_logs import START, reply, transcript, user
 from support.clients import CODEX_ENV, codex, configure_codex, configure_gemini, gemini
 from support.gemini_api import GeminiApi
 from support.home import ROOT, need_client
@@ -193,3 +194,40 @@ def test_real_gemini_is_read(home):
     said = tree.json("handoff")["conversation"]
     assert said["goal"].startswith(GOAL)
     assert (said["edited"], said["failure"]["command"]) == (["totals.py"], FAILING)
+
+
+def test_a_failed_chain_names_its_edit_and_its_failure(home):
+    chain = "sed -i s/1/2/ a.py && pytest"
+    found = digest(
+        home,
+        *did("Bash", "Exit code 1", True, command="sed -i s/1/2/ missing.py"),
+        *did("Bash", "Exit code 1\nF", True, command=chain, workdir=str(home.path / "src")),
+    )
+    assert (found.edited, found.failure.command) == (["src/a.py"], chain)
+
+
+def test_resume_follows_later_work_and_keeps_the_first_goal(home):
+    tree, now = Worktree(home), time.time() - START / 1000
+
+    def converse(name, second, *prompts):
+        lines = []
+        for n, prompt in enumerate(prompts, round(second)):
+            lines += [user(n, prompt, session=name), reply(n, session=name)]
+        transcript(home, [line | {"cwd": str(tree.root)} for line in lines], name)
+        return tree.json("resume")["packet"]
+
+    assert "Never use floats." in converse("s1", 10, GOAL, "Never use floats.")
+    assert f"## Goal\n- {GOAL}\n" in converse("s2", now + 100, "Where were we?")
+    opening = "Read .scrimp/handoffs/resume-CLAUDE.md and carry on"
+    text = converse("s3", now + 200, opening, "Now add CSV export instead")
+    assert f"## Goal\n- {GOAL}\n" in text
+    assert "Never use floats." in text
+    assert "Now add CSV export instead" in text
+    assert "## Goal\n- Other work\n" in converse("s4", now + 300, "Other work", "More of it")
+
+
+def test_validation_is_refused_where_git_would_see_no_change(home):
+    tree = Worktree(home).commit(**{".gitignore": "scratch/\n"})
+    folder = tree.write("scratch/p/f", "ok").parent
+    done = home.scrimp("validate", "run", "--force", "--command", "true", cwd=folder, check=False)
+    assert (done.returncode != 0, "Git ignores this folder" in done.stderr) == (True, True)

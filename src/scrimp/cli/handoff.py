@@ -41,7 +41,7 @@ def command(path: Path | None, session: str, as_json: bool) -> None:
 def take(present: Present, session: str = "") -> Handoff:
     with open_history() as history:
         found = latest_session(history.db, present.root, session)
-        conversation = read_conversation(history.db, found, present.root)
+        conversation = read_conversation(history.db, found, present.root, present.handoff)
     return save_handoff(present, conversation, "cli")
 
 

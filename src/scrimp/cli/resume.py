@@ -16,6 +16,7 @@ from scrimp.handoff.packet import packet, tokens_of
 from scrimp.handoff.present import read_present
 from scrimp.handoff.records import Handoff
 from scrimp.handoff.restart import Costs, costs, packet_name
+from scrimp.handoff.snapshot import is_overtaken
 from scrimp.system.repository import find_root, write_state
 
 
@@ -36,11 +37,14 @@ from scrimp.system.repository import find_root, write_state
 def command(path: Path | None, emit: str | None, budget: int, as_json: bool) -> None:
     """Check the handoff against git, and write a restart packet.
 
-    With no handoff, it takes one first.
+    It takes a handoff first if there is none, or if another conversation has worked here since.
     """
     present = read_present(find_root(path or Path()))
     warn_of_ignored(present)
-    handoff = present.handoff or take(present)
+    with open_history() as history:
+        saved = present.handoff
+        usable = saved and not is_overtaken(history.db, saved, present.root)
+    handoff = saved if saved and usable else take(present)
     target = emit or ("claude" if handoff.conversation.agent == "claude" else "agents")
     name, changes = packet_name(present.root, target), differences(handoff, present)
     text = packet("" if target == "prompt" else target, handoff, present, changes, budget)

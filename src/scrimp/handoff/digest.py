@@ -18,6 +18,9 @@ from scrimp.shrink.output import shorten
 MAX_EDITED, MAX_PROMPTS, MAX_TODOS = 1000, 20, 50
 PACKET_TITLE = "# Restart packet"
 
+_PACKETS = ".scrimp/handoffs/resume"
+_RESUMES = re.compile(rf"scrimp resume|{re.escape(_PACKETS)}").search
+_STEPS = re.compile(r"&&|; ").split
 _EDITS = ("Edit", "MultiEdit", "Write", "NotebookEdit", "write_file", "replace")
 _PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)", re.M).findall
 _EXIT = re.compile(
@@ -44,9 +47,10 @@ _CORRECTS = re.compile(
 
 
 class Digest:
-    def __init__(self, root: Path, folder: Path) -> None:
-        """`folder` is where the agent was started."""
+    def __init__(self, root: Path, folder: Path, earlier: Conversation | None = None) -> None:
+        """`folder` is where the agent was started, and `earlier` what it may have resumed."""
         self._root, self._folder = root, folder
+        self._earlier, self._resumed = earlier, False
         self._prompts: list[str] = []
         self._reply = ""
         self._calls: dict[str, Call] = {}
@@ -60,6 +64,8 @@ class Digest:
             with suppress(*ODD_SHAPE):
                 if isinstance(event, Call):
                     self._calls[event.id] = event
+                    if self._is_opening() and not edits_only:
+                        self._resumed |= bool(_RESUMES(str(event.arguments)))
                 elif isinstance(event, Result):
                     self._edit(call := self._calls.pop(event.id), event)
                     if not edits_only:
@@ -72,17 +78,26 @@ class Digest:
             return clipped(redact(text), most)
 
         goal, *later = self._prompts or [""]
+        edited = list(self._edited)[::-1]
+        if self._resumed and (earlier := self._earlier) and earlier.goal:
+            goal = earlier.goal
+            own = (line(text, 320) for text in self._prompts if line(text, 900) != goal)
+            later = list(dict.fromkeys([*earlier.prompts, *own]))
+            edited = list(dict.fromkeys([*edited, *earlier.edited]))
         ranked = sorted(range(len(later)), key=lambda n: (matters(later, n), n))[-MAX_PROMPTS:]
         found = Conversation(goal=line(goal, 900), last_reply=line(self._reply, 500))
         found.prompts = [line(later[n], 320) for n in sorted(ranked)]
         found.prompts_left_out = len(later) - len(ranked)
         found.todos = [line(text, 160) for text in list(self._todos.values())[:MAX_TODOS]]
-        found.edited = [redact(name)[:400] for name in list(self._edited)[::-1][:MAX_EDITED]]
-        found.edited_left_out = len(self._edited) - len(found.edited)
+        found.edited = [redact(name)[:400] for name in edited[:MAX_EDITED]]
+        found.edited_left_out = len(edited) - len(found.edited)
         if self._failure:
             command, output = self._failure
             found.failure = Failure(line(command, 200), _end_of(shorten(redact(output)).text))
         return found
+
+    def _is_opening(self) -> bool:
+        return len(self._prompts) <= 2
 
     def _said(self, words: Words) -> None:
         text = words.text.strip()
@@ -95,6 +110,8 @@ class Digest:
             intent = text.partition("Primary Request and Intent")[2].lstrip("*: \n")
             summary = intent.partition("\n2. ")[0] or text.partition("\n")[2]
             text = "" if self._prompts else summary
+        if self._is_opening():
+            self._resumed |= text.startswith(PACKET_TITLE) or _PACKETS in text
         if text.startswith(PACKET_TITLE):  # The goal outlives any number of restarts.
             text = text.partition("\n## Goal\n")[2].partition("\n")[0].removeprefix("- ")
         if text and not (_FROM_CLIENT(text) or _ASSENT(text) or [text] == self._prompts[-1:]):
@@ -102,9 +119,11 @@ class Digest:
 
     def _edit(self, call: Call, result: Result) -> None:
         given = call.arguments
-        if result.failed or result.text.startswith(_REFUSED):
+        if _exit_code(result) and _command(call):  # The steps before the last may have run.
+            names = written_by(_command(call)) if len(_STEPS(_command(call))) > 1 else []
+        elif result.failed or result.text.startswith(_REFUSED):
             return
-        if call.tool in _EDITS:
+        elif call.tool in _EDITS:
             names = [given.get("file_path") or given["notebook_path"]]
         else:
             patch = given.get("input", "") if call.tool == "apply_patch" else _command(call)
@@ -136,7 +155,7 @@ class Digest:
         elif not (result.failed or _exit_code(result)):
             if self._failure and self._failure[0] == command:
                 self._failure = None
-        elif command_family(command) not in _PROBES:
+        elif any(command_family(step) not in _PROBES for step in (command, _STEPS(command)[-1])):
             self._failure = command, result.text
 
     def _planned(self, call: Call, result: Result) -> None:

@@ -70,7 +70,7 @@ def _claude(record: Record) -> Iterator[Event]:
         yield from (Words(record["type"] == "user", text) for text in _texts(content))
     for block in content if isinstance(content, list) else ():
         if block["type"] == "tool_use":
-            yield Call(block["id"], block["name"], block["input"])
+            yield Call(block["id"], block["name"], {"workdir": record.get("cwd")} | block["input"])
         elif block["type"] == "tool_result":
             text = "\n".join(_texts(block.get("content")))
             yield Result(block["tool_use_id"], text, bool(block.get("is_error")))

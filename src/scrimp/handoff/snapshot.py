@@ -23,7 +23,8 @@ MAX_FILES = 2000
 def latest_session(db: Ledger, root: Path, name: str = "") -> int | None:
     """Of this working tree, and not of one inside it. `name` is the start of its id."""
     rows = db.execute(
-        "SELECT id, name, project FROM sessions WHERE project != '' ORDER BY ("
+        "SELECT id, name, project FROM sessions WHERE project != '' AND agent != 'invoke'"
+        " ORDER BY ("
         " SELECT max(at) FROM observations WHERE session = sessions.id AND source != 'remainder'"
         ") DESC"
     )
@@ -35,12 +36,24 @@ def latest_session(db: Ledger, root: Path, name: str = "") -> int | None:
     return None
 
 
-def read_conversation(db: Ledger, session: int | None, root: Path) -> Conversation:
+def is_overtaken(db: Ledger, handoff: Handoff, root: Path) -> bool:
+    """Whether another conversation has worked here since. One that is only starting has not."""
+    session = latest_session(db, root)
+    query = "SELECT 1 FROM observations WHERE session = ? AND at > ? AND source != 'remainder'"
+    if not db.execute(query, (session, handoff.at)).fetchone():
+        return False
+    latest = read_conversation(db, session, root)
+    return latest.session != handoff.conversation.session and bool(latest.edited or latest.prompts)
+
+
+def read_conversation(
+    db: Ledger, session: int | None, root: Path, earlier: Handoff | None = None
+) -> Conversation:
     if session is None:
         return Conversation()
     query = "SELECT agent, name, project FROM sessions WHERE id = ?"
     agent, name, project = db.execute(query, (session,)).fetchone()
-    digest = Digest(root, root / project)
+    digest = Digest(root, root / project, earlier.conversation if earlier else None)
     if agent in READERS:
         query = "SELECT subagent FROM threads WHERE session = ? AND subagent != ''"
         for (subagent,) in db.execute(query, (session,)).fetchall():

@@ -50,6 +50,12 @@ def git(top: Path, *arguments: str) -> "subprocess.CompletedProcess[bytes]":
         return subprocess.CompletedProcess(argv, 127, b"", f"git: {error.strerror}".encode())
 
 
+def is_ignored(folder: Path) -> bool:
+    if git_top(folder) in (None, folder):
+        return False
+    return git(folder, "check-ignore", "-q", ".").returncode == 0
+
+
 def read_source(root: Path) -> Source:
     if top := git_top(root):
         return _of_repository(top)

@@ -10,7 +10,7 @@ from typing import IO
 from scrimp.core.errors import ScrimpError
 from scrimp.handoff import commands, store
 from scrimp.handoff.records import MAX_TEXT, Validation, Validations
-from scrimp.handoff.source import read_source, stamps
+from scrimp.handoff.source import is_ignored, read_source, stamps
 from scrimp.handoff.texts import redactor
 from scrimp.shrink.output import Shortener
 from scrimp.system.processes import run_in_front
@@ -25,6 +25,11 @@ def validate(root: Path, command: str, force: bool, show: Callable[[str], None])
     if not 0 < len(command.strip()) <= MAX_TEXT:
         raise ScrimpError(f"Give a command of 1 to {MAX_TEXT:,} characters.")
     words = commands.in_shell(command) if force else commands.words_of(command)
+    if is_ignored(Path.cwd().resolve()):
+        raise ScrimpError(
+            "Git ignores this folder, so a change here would not make the result stale."
+            " Run this from a folder that git watches, or run `git init` here."
+        )
     redact, end = redactor().text, ""
     store.trusted(root, Validations)  # Whatever would stop the saving is said before a long run.
     before, fingerprint = stamps(root), read_source(root).fingerprint

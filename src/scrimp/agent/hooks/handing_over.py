@@ -31,10 +31,11 @@ def _save(event: Event, root: Path) -> None:
     from scrimp.handoff.present import read_present
     from scrimp.handoff.snapshot import read_conversation, save_handoff
 
+    present = read_present(root)
     with open_conversation(event, load_settings()) as (db, session):
-        conversation = read_conversation(db, session, root)
+        conversation = read_conversation(db, session, root, present.handoff)
     if session is not None:
-        save_handoff(read_present(root), conversation, "hook")
+        save_handoff(present, conversation, "hook")
 
 
 def _offer(event: Event, root: Path) -> Answer | None:
