@@ -301,3 +301,11 @@ def test_the_dashboard_shows_people_and_groups_to_whoever_has_the_token(team, ho
             page.get_by_text("data ×").wait_for()  # noqa: RUF001
             settle(page)
             assert page.locator("#people a").all_inner_texts() == ["bob"]
+
+
+def test_the_latest_push_of_a_request_sets_its_price(team, home):
+    turns = season()
+    team.be("ann").push(*turns)
+    home.configure('prices = [{ model = "claude-*", factor = 0.5 }]')
+    team.be("ann", "-restored").push(*turns)
+    assert team.json("report", "--team") == team.json("report")

@@ -22,7 +22,8 @@ _DAYS = f"""
 
 def _rank(turn: str) -> str:
     tokens = " + ".join(f"{turn}.{count}" for count in _COUNTS)
-    return f"({turn}.doubt, -({tokens}), {turn}.cost IS NULL, {turn}.at, {turn}.conversation)"
+    ties = f"-{turn}.pushed, {turn}.at, {turn}.conversation"  # A later push may be a correction.
+    return f"({turn}.doubt, -({tokens}), {turn}.cost IS NULL, {ties})"
 
 
 # OFFSET 0 keeps each subquery a lookup in its index, whatever the planner's statistics say.

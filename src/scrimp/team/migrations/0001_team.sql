@@ -31,6 +31,7 @@ CREATE TABLE turns (
     cost bigint,
     requests bigint NOT NULL,
     doubt integer NOT NULL,
+    pushed double precision NOT NULL DEFAULT date_part('epoch', statement_timestamp()),
     day integer GENERATED ALWAYS AS (at / 86400000) STORED,
     person text COLLATE "C" NOT NULL DEFAULT current_user,
     model text COLLATE "C" NOT NULL,
