@@ -162,3 +162,9 @@ def test_the_proxy_refreshes_once_for_an_unknown_model_if_asked(home, live, want
         eventually(lambda: len(found := costs()) == 3 and (found[1] or not wanted))
     assert len(live.received) == wanted and costs()[2] is None
     assert rate("claude-sonnet-4-6", date.today() + timedelta(1)) == 3
+
+
+def test_cache_rates_that_a_listing_omits_follow_the_input_rate():
+    update(listing(offer("anthropic/claude-sonnet-4.6", 6, 30)), DAY, False)
+    (row,) = as_json("show", "claude-sonnet-4-6")["rows"]
+    assert (row["input"], row["cache_read"], row["cache_write_long"]) == (6, 0.6, 12)

@@ -102,6 +102,9 @@ def _merged(card: Card, live: Bands) -> Bands:
         # Where writing is billed as input, the live figure is a fee for storage.
         if "input" in theirs and ours.get("cache_write") == ours.get("input"):
             theirs["cache_write"] = theirs["input"]
+        if ours.get("input") and "input" in theirs:  # Cache rates are multiples of it.
+            cached = [field for field in ours if field.startswith("cache_")]
+            ours |= {field: ours[field] * theirs["input"] // ours["input"] for field in cached}
         bands[above] = ours | theirs
     return bands
 
