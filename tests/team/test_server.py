@@ -208,7 +208,7 @@ def test_twenty_members_push_at_once_each_from_two_machines(team):
         team.be("ann", machine)
         store(*part)
         with open_ledger() as db:
-            machines += outgoing.batches(db, None, {}, lambda *_: {})
+            machines += outgoing.batches(db, None, {}, lambda _, due: ([] for _ in due))
 
     def push(job):
         with open_server(team.url(job[0])) as connection:
