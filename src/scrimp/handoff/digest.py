@@ -118,16 +118,16 @@ class Digest:
             self._prompts.append(text)
 
     def _edit(self, call: Call, result: Result) -> None:
-        given = call.arguments
-        if _exit_code(result) and _command(call):  # The steps before the last may have run.
-            names = written_by(_command(call)) if len(_STEPS(_command(call))) > 1 else []
+        given, command, code = call.arguments, _command(call), _exit_code(result)
+        if code and command:  # The steps before the last may have run.
+            names = written_by(command) if len(_STEPS(command)) > 1 else []
         elif result.failed or result.text.startswith(_REFUSED):
             return
         elif call.tool in _EDITS:
             names = [given.get("file_path") or given["notebook_path"]]
         else:
-            patch = given.get("input", "") if call.tool == "apply_patch" else _command(call)
-            names = [] if _exit_code(result) else _PATCHED(patch) or written_by(_command(call))
+            patch = given.get("input", "") if call.tool == "apply_patch" else command
+            names = [] if code else _PATCHED(patch) or written_by(command)
         for name in names:
             folder = self._folder / (given.get("workdir") or "")
             path = Path(os.path.normpath(folder / name.strip()))

@@ -39,11 +39,15 @@ def latest_session(db: Ledger, root: Path, name: str = "") -> int | None:
 def is_overtaken(db: Ledger, handoff: Handoff, root: Path) -> bool:
     """Whether another conversation has worked here since. One that is only starting has not."""
     session = latest_session(db, root)
-    query = "SELECT 1 FROM observations WHERE session = ? AND at > ? AND source != 'remainder'"
-    if not db.execute(query, (session, handoff.at)).fetchone():
+    later = db.execute(
+        "SELECT sessions.name FROM observations JOIN sessions ON sessions.id = session"
+        " WHERE session = ? AND at > ? AND source != 'remainder'",
+        (session, handoff.at),
+    ).fetchone()
+    if not later or redactor().text(later[0]) == handoff.conversation.session:
         return False
     latest = read_conversation(db, session, root)
-    return latest.session != handoff.conversation.session and bool(latest.edited or latest.prompts)
+    return bool(latest.edited or latest.prompts)
 
 
 def read_conversation(

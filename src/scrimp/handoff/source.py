@@ -20,11 +20,12 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import printable
 from scrimp.handoff.records import Source
 from scrimp.system.repository import STATE
+from scrimp.system.trees import GIT
 
 MAX_FILES_WITHOUT_GIT = 50_000
 MAX_HASHED_BYTES = 64_000_000  # a larger file goes by its size and times
 
-_GIT = ("git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-c", "core.trustctime=true")
+_GIT = (*GIT, "--no-optional-locks", "-c", "core.trustctime=true")
 _STATUS = ("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--show-stash")
 _CHANGES = ("--no-renames", "--untracked-files=all", "--ignore-submodules=none")
 _INDEX = ("ls-files", "-z", "--stage", "-v")
