@@ -9,8 +9,10 @@ import hashlib
 import os
 import sqlite3
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from scrimp.system.files import private_folder, private_opener
 from scrimp.system.folders import data_folder
@@ -18,6 +20,23 @@ from scrimp.system.folders import data_folder
 #: A write that gives up costs one cut. A read that gives up undoes them all, so it waits longer.
 _WRITE_WAIT_MS, _READ_WAIT_MS = 250, 3000
 _SALT_BYTES = 12
+# A row of `sendings` with no reply counts how often the text went that way.
+_SCHEMA = """
+    PRAGMA journal_mode = WAL;
+    CREATE TABLE IF NOT EXISTS cuts (name BLOB PRIMARY KEY, value BLOB NOT NULL);
+    CREATE TABLE IF NOT EXISTS sendings (
+        name BLOB, cut INTEGER, reply BLOB, times INTEGER NOT NULL, PRIMARY KEY (name, cut, reply)
+    ) WITHOUT ROWID"""
+_COUNT = "INSERT INTO sendings VALUES (?, ?, ?, 1) ON CONFLICT DO UPDATE SET times = times + 1"
+_COUNT_AGAIN = "UPDATE sendings SET times = times + 1 WHERE (name, cut, reply) = (?, ?, ?)"
+
+
+class Sendings(NamedTuple):
+    """Of one text in one form, cut or whole."""
+
+    times: int | None  # None if they were never counted
+    claimed: int  # how many replies to it are known
+    has_reply: bool  # whether the one asked about is among them
 
 
 def cuts_path() -> Path:
@@ -30,6 +49,7 @@ class Cuts:
     def __init__(self) -> None:
         self._path = cuts_path()
         self._db: sqlite3.Connection | None = None
+        self.notes: list[tuple[str, tuple[bytes, bool, bytes]]] = []  # not written yet
 
     def exists(self) -> bool:
         return self._db is not None or self._path.exists()
@@ -45,21 +65,62 @@ class Cuts:
             AESGCM(key).decrypt(row[0][:_SALT_BYTES], row[0][_SALT_BYTES:], None)
         )
 
-    def put(self, values: Mapping[bytes, bytes]) -> None:
-        """All of them are on disk when this returns, or none."""
-        from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+    def put(self, values: Mapping[bytes, bytes], first: Mapping[bytes, bytes] = {}) -> bool:
+        """All of them are on disk when this returns, or none.
 
-        rows = []
-        for secret, value in values.items():
-            (name, key), salt = _keys(secret), os.urandom(_SALT_BYTES)
-            rows.append((name, salt + AESGCM(key).encrypt(salt, zlib.compress(value, 1), None)))
+        `first` are cuts about to be sent. If another proxy has made one of them, this gives False.
+        """
+        replacing, new = list(map(_row, values.items())), list(map(_row, first.items()))
+        try:
+            with self._writing("FULL") as db:
+                db.executemany("INSERT OR REPLACE INTO cuts VALUES (?, ?)", replacing)
+                db.executemany("INSERT INTO cuts VALUES (?, ?)", new)
+                db.executemany(_COUNT, [(name, True, b"") for name, _ in new])
+        except sqlite3.IntegrityError:
+            return False
+        return True
+
+    def sendings(self, secret: bytes, reply: str) -> tuple[Sendings, Sendings]:
+        """Those of the cut, and those of the whole text."""
+        name, key = _keys(secret)
+        rows = self._open().execute(
+            "SELECT cut, reply, times FROM sendings WHERE name = ?", (name,)
+        )
+        found: dict[bool, dict[bytes, int]] = {True: {}, False: {}}
+        for cut, its_reply, times in rows:
+            found[cut][its_reply] = times
+        asked = _reply_name(key, reply)
+        cut, whole = (Sendings(f.pop(b"", None), len(f), asked in f) for f in found.values())
+        return cut, whole
+
+    def note_sending(self, secret: bytes, cut: bool) -> None:
+        """A cut that was not counted from its first sending never is."""
+        self.notes.append((_COUNT_AGAIN if cut else _COUNT, (_keys(secret)[0], cut, b"")))
+
+    def note_reply(self, secret: bytes, cut: bool, reply: str) -> None:
+        name, key = _keys(secret)
+        self.notes.append((_COUNT, (name, cut, _reply_name(key, reply))))
+
+    def write_notes(self) -> None:
+        """They outlive the process, and no request waits for the disk."""
+        if self.notes:
+            with self._writing("NORMAL"):
+                pass
+
+    @contextmanager
+    def _writing(self, synchronous: str) -> Iterator[sqlite3.Connection]:
+        """A transaction, which takes the notes along."""
         if self._db and not self._path.exists():  # It was deleted, and would keep nothing.
             self._db.close()
             self._db = None
         (db := self._open()).execute(f"PRAGMA busy_timeout = {_WRITE_WAIT_MS}")
+        db.execute(f"PRAGMA synchronous = {synchronous}")
         try:
             with db:
-                db.executemany("INSERT OR REPLACE INTO cuts VALUES (?, ?)", rows)
+                yield db
+                for statement, row in self.notes:
+                    db.execute(statement, row)
+            self.notes.clear()
         finally:
             db.execute(f"PRAGMA busy_timeout = {_READ_WAIT_MS}")
 
@@ -73,12 +134,20 @@ class Cuts:
                 if not self._path.exists():
                     open(self._path, "ab", opener=private_opener).close()
                 db = sqlite3.connect(self._path, wait_s, check_same_thread=False)
-                db.executescript(
-                    "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE"
-                    " IF NOT EXISTS cuts (name BLOB PRIMARY KEY, value BLOB NOT NULL)"
-                )
+                db.executescript(_SCHEMA)
             self._db = db
         return self._db
+
+
+def _row(filed: tuple[bytes, bytes]) -> tuple[bytes, bytes]:
+    from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+    (name, key), salt = _keys(filed[0]), os.urandom(_SALT_BYTES)
+    return name, salt + AESGCM(key).encrypt(salt, zlib.compress(filed[1], 1), None)
+
+
+def _reply_name(key: bytes, reply: str) -> bytes:
+    return hashlib.blake2b(reply.encode(), digest_size=8, key=key).digest()
 
 
 def _keys(secret: bytes) -> tuple[bytes, bytes]:

@@ -29,6 +29,7 @@ from scrimp.planner.records import Memory, Plan, Request, kind_of, thread_name
 from scrimp.planner.terms import terms_for
 from scrimp.planner.warming import DAY_S, Warming
 from scrimp.pricing.rates import Rates
+from scrimp.proxy.branches import Branch
 from scrimp.proxy.chains import Chains
 from scrimp.proxy.chats import Chats
 from scrimp.proxy.conversations import conversation_key
@@ -92,7 +93,7 @@ class Saver:
         self._skeletons = Skeletons()
         self._record, self._planner = record, Planner(self._skeletons)
         self._shortener = Shortener(settings.redact)
-        self._chats = Chats(self._shortener.cuts, settings, self._skeletons)
+        self._chats = Chats(settings, self._skeletons)
         self._chains = Chains()
         # Work on text takes turns on this thread, so that it holds up no stream.
         self._worker = ThreadPoolExecutor(1, "shortener")
@@ -250,28 +251,33 @@ class Saver:
         shortener, reader, whole = self._shortener, draft.reader, draft.asked.items
         if (upstream := self._upstreams.get(name)) is None:
             upstream = self._upstreams[name] = Upstream(shortener.tiny(name))
-        followed = shortener.follow(key, reader, whole)
+        lean, side = request.choices.profile == "lean", request.kind == "side"
+        branch = Branch(shortener.cuts, lean and request.choices.tool_compression, side)
+        followed = shortener.follow(key, reader, whole, branch)
         shortener.rewrite(followed, reader, draft.messages)
-        lean = request.choices.profile == "lean" and request.kind != "side"
-        before = list(draft.messages)
-        chatted = 0 if is_coding_agent(agent) else self._chats.rewrite(draft, lean)
+        before, chat = list(draft.messages), Branch(shortener.cuts, lean, side)
+        chatted = 0 if is_coding_agent(agent) else self._chats.rewrite(draft, chat)
         chat_changed = any(map(is_not, before, draft.messages))
         draft.outline(request)
         followed.bound |= request.terms.binds_thinking
         request.edits = not (followed.bound or draft.asked.previous)
         try:
             cuts, moved = self._planner.shorten(request, followed.transcript, upstream, copy_name)
-            shortener.keep(followed, cuts, moved)
+            kept = shortener.keep(followed, cuts, moved)
         except Exception as error:  # Whatever it was, the earlier cuts must still be sent.
             note_fault("making a cut, which was therefore not made", error)
+            kept = False
+        if not kept:
             shortener.forget(key)
-            followed, cuts, moved = shortener.follow(key, reader, whole), [], False
+            followed, cuts, moved = shortener.follow(key, reader, whole, branch), [], False
         changed = shortener.rewrite(followed, reader, draft.messages) or chat_changed
         only_cut = draft.body() if changed else None
         plan = self._planner.plan(request, followed.transcript, upstream, moved)
         old = [cut.result for cut in cuts if cut.result.superseded]
         plan.cuts += [(r.call.subject or r.call.only, r.whole_size, r.size) for r in old]
         plan.removed, plan.edited = plan.removed + chatted, bool(old)
+        if shortener.has_chores(followed):  # They come next on this thread.
+            self._worker.submit(shortener.do_chores, followed, reader, whole)
         return plan, only_cut
 
     def _read_ledger(self) -> tuple[list[tuple[str, Memory]], list[tuple[str, Feature]]]:

@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+import time
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -14,15 +15,18 @@ from scrimp.ledger.cuts import Cuts
 from scrimp.planner.clearing import Tiny
 from scrimp.planner.cuts import Cut
 from scrimp.planner.transcript import Boundary, Result, Transcript, set_text
-from scrimp.proxy.chats import said_in
+from scrimp.proxy.branches import Branch, reply_from
 from scrimp.shrink.redaction import Redactor
 from scrimp.system.faults import note_fault
-from scrimp.wire.items import Item, Items, read_item
+from scrimp.wire.content import said_in
+from scrimp.wire.items import Item, Items, Returned, read_item
 
 #: Each holds a conversation's tool results in memory. One that was dropped is read again.
 FOLLOWED = 16
 #: An id that a provider drew at random. Others only count calls, and recur in every conversation.
 _RANDOM = re.compile(r"(?=[\w-]{16,200}\Z).*?(?:[^\W_]{12}|_\d{12})").match
+_COPY = re.compile(r"`scrimp receipts ([0-9a-f]{10})`").search
+_RENEW_COPIES_S = 60
 _SKELETONS = msgspec.json.Decoder(dict[int, tuple[int, str]])
 
 
@@ -36,6 +40,8 @@ class Followed(Struct, gc=False):
     history: int = 0  # a hash of its opening and results, which names those with no id of their own
     latest: bytes = b""  # the secret of the latest result
     bound: bool = False  # a model that binds its thinking has had a part in it
+    unanswered: dict[bytes, bool] = {}  # of each stored cut of fresh text, whether it is sent
+    renewed: float = 0  # when the saved copies that its cuts name were last seen to exist
 
 
 class Shortener:
@@ -45,16 +51,29 @@ class Shortener:
         self.cuts, self._patterns = Cuts(), patterns
         self._followed: Recent[str, Followed] = Recent(FOLLOWED)
 
-    def follow(self, key: str, reader: Items, messages: Sequence[Raw]) -> Followed:
+    def follow(self, key: str, reader: Items, messages: Sequence[Raw], branch: Branch) -> Followed:
         """The conversation as the model has been sent it."""
         hashes = [xxh3_64_intdigest(memoryview(message)) for message in messages]
         followed = self._followed.pop(key, None)  # It is put back only if nothing goes wrong.
         if followed is None or not _extends(followed, hashes, reader, messages):
             followed = Followed(Transcript())
-        stored = self.cuts.exists()
-        for message in messages[len(followed.meanings) :]:
-            item = read_item(reader, message)
-            followed.meanings.append(_meaning(item))
+        stored, new = self.cuts.exists(), messages[len(followed.meanings) :]
+        items = [read_item(reader, message) for message in new]
+        if followed.unanswered and (reply := reply_from(0, new, items)):
+            for secret, has_cut in followed.unanswered.items():
+                branch.claim(secret, reply, has_cut)
+            followed.unanswered.clear()
+
+        def restored(secret: bytes, place: int) -> bytes | None:
+            if not stored or (value := self.cuts.get(secret)) is None:
+                return None
+            has_cut = branch.has_cut(secret, reply := reply_from(place, new, items))
+            if reply is None:
+                followed.unanswered[secret] = has_cut
+            return value if has_cut else None
+
+        for place, (message, item) in enumerate(zip(new, items, strict=True)):
+            followed.meanings.append(_meaning(message, item))
             if not (item.from_model or followed.transcript.fresh_from):
                 opening = msgspec.json.encode([each.text for each in said_in(message, 0)])
                 followed.history = xxh3_64_intdigest(opening, followed.history)
@@ -62,36 +81,55 @@ class Shortener:
                 followed.secrets.clear()
             for result in followed.transcript.add(item):
                 followed.secrets[result] = secret = _secret(followed, result)
-                if stored and (text := self.cuts.get(secret)) is not None:
+                if (text := restored(secret, place)) is not None:
                     set_text(result, text.decode())
                 if stored and (boundary := self.cuts.get(_boundary_secret(result))):
                     result.boundary = msgspec.json.decode(boundary, type=Boundary)
-            if stored and item.results:
-                self._restore_skeletons(followed)
+            if item.results and (skeletons := restored(_skeletons_secret(followed), place)):
+                _restore_skeletons(followed, skeletons)
+        for secret, has_cut in followed.unanswered.items():
+            self.cuts.note_sending(secret, has_cut)
         followed.hashes = hashes
         self._followed[key] = followed
         return followed
 
-    def keep(self, followed: Followed, cuts: list[Cut], moved: bool) -> None:
-        """Store what the planner has just done to the transcript. If this raises, `forget` it."""
+    def keep(self, followed: Followed, cuts: list[Cut], moved: bool) -> bool:
+        """Store what the planner has just done to the transcript.
+
+        False if another proxy cut one of these results first. Then, or on an error, `forget` it.
+        """
         old = [cut for cut in cuts if cut.result.superseded]
-        values = {followed.secrets[c.result]: c.result.text.encode() for c in cuts if c not in old}
+        first = {followed.secrets[c.result]: c.result.text.encode() for c in cuts if c not in old}
+        values = {}
         if old:
-            results = followed.transcript.results
-            skeletons = self._skeletons(followed) | {
+            results, secret = followed.transcript.results, _skeletons_secret(followed)
+            skeletons = _SKELETONS.decode(self.cuts.get(secret) or b"{}") | {
                 results.index(cut.result) - len(results): (_digest(cut.whole), cut.result.text)
                 for cut in old
             }
-            values[b"skeletons\0" + followed.latest] = msgspec.json.encode(skeletons)
+            values[secret] = msgspec.json.encode(skeletons)
         if moved:
             latest = followed.transcript.results[-1]
             values[_boundary_secret(latest)] = msgspec.json.encode(latest.boundary)
         for cut in cuts:
             followed.rewritten.pop(cut.result.place, None)
             if cut.copy:
-                self._save_copy(cut)
-        if values:
-            self.cuts.put(values)
+                self._save_copy(cut.copy, cut.whole, cut.transforms)
+        followed.unanswered |= dict.fromkeys(first, True)
+        return not (values or first) or self.cuts.put(values, first)
+
+    def has_chores(self, followed: Followed) -> bool:
+        return bool(self.cuts.notes) or abs(time.time() - followed.renewed) > _RENEW_COPIES_S
+
+    def do_chores(self, followed: Followed, reader: Items, messages: Sequence[Raw]) -> None:
+        """What the request need not wait for, though its reply may rely on it."""
+        try:
+            self.cuts.write_notes()
+            if abs(time.time() - followed.renewed) > _RENEW_COPIES_S:
+                followed.renewed = time.time()
+                self._renew_copies(followed, reader, messages)
+        except Exception as error:
+            note_fault("keeping track of cuts", error)
 
     def forget(self, key: str) -> None:
         self._followed.pop(key, None)
@@ -119,30 +157,28 @@ class Shortener:
         except (sqlite3.Error, OSError) as error:
             note_fault("storing what an upstream clears", error)
 
-    def _skeletons(self, followed: Followed) -> dict[int, tuple[int, str]]:
-        """Filed under the latest result, so that a rewind to before the newer read has none."""
-        known = self.cuts.get(b"skeletons\0" + followed.latest)
-        return _SKELETONS.decode(known) if known else {}
+    def _renew_copies(self, followed: Followed, reader: Items, messages: Sequence[Raw]) -> None:
+        """The model may ask for any copy that a cut names. One that was pruned is saved again."""
+        for result in followed.transcript.results:
+            if result.cut and (named := _COPY(result.text)):
+                from scrimp.system.receipts import renew_receipt
 
-    def _restore_skeletons(self, followed: Followed) -> None:
-        results = followed.transcript.results
-        for index, (digest, text) in self._skeletons(followed).items():
-            if -index <= len(results) and _digest((result := results[index]).text) == digest:
-                result.supersede(text)
-                followed.rewritten.pop(result.place, None)
+                if not renew_receipt(named[1]):
+                    for whole in read_item(reader, messages[result.place]).results:
+                        if copy_name(whole) == named[1]:
+                            self._save_copy(named[1], whole.text, ["restored"])
 
     @cached_property
     def _redactor(self) -> Redactor:
         return Redactor(self._patterns)
 
-    def _save_copy(self, cut: Cut) -> None:
+    def _save_copy(self, name: str, whole: str, transforms: list[str]) -> None:
         from scrimp.system.receipts import save_receipt
 
-        text = self._redactor.data(cut.whole.encode())
-        save_receipt(cut.copy, text, "proxy", cut.transforms)
+        save_receipt(name, self._redactor.data(whole.encode()), "proxy", transforms)
 
 
-def copy_name(result: Result) -> str:
+def copy_name(result: Result | Returned) -> str:
     return xxh3_64_hexdigest(f"{result.id}\0{result.text}".encode())[:10]
 
 
@@ -156,6 +192,19 @@ def _secret(followed: Followed, result: Result) -> bytes:
     return followed.latest
 
 
+def _skeletons_secret(followed: Followed) -> bytes:
+    """Filed under the latest result, so that a rewind to before the newer read has none."""
+    return b"skeletons\0" + followed.latest
+
+
+def _restore_skeletons(followed: Followed, skeletons: bytes) -> None:
+    results = followed.transcript.results
+    for index, (digest, text) in _SKELETONS.decode(skeletons).items():
+        if -index <= len(results) and _digest((result := results[index]).text) == digest:
+            result.supersede(text)
+            followed.rewritten.pop(result.place, None)
+
+
 def _digest(text: str) -> int:
     return xxh3_64_intdigest(text.encode())
 
@@ -164,7 +213,9 @@ def _boundary_secret(result: Result) -> bytes:
     return f"boundary\0{result.id}\0{result.whole_size}".encode()
 
 
-def _meaning(item: Item) -> int:
+def _meaning(message: Raw, item: Item) -> int:
+    if item.from_model and not item.calls:
+        return hash(reply_from(0, [message], [item]))
     results = [(result.id, result.text) for result in item.results]
     return hash((item.from_model, *[call.id for call in item.calls], *results))
 
@@ -174,7 +225,10 @@ def _extends(followed: Followed, hashes: list[int], reader: Items, messages: Seq
         return False
     for place, (old, new) in enumerate(zip(followed.hashes, hashes, strict=False)):
         if old != new:
-            if _meaning(read_item(reader, messages[place])) != followed.meanings[place]:
+            if (
+                _meaning(messages[place], read_item(reader, messages[place]))
+                != followed.meanings[place]
+            ):
                 return False
             followed.rewritten.pop(place, None)
     return True

@@ -124,6 +124,17 @@ def save_receipt(
         receipt.discard()
 
 
+def renew_receipt(id: str) -> bool:
+    """Makes it the last to be pruned. False if it is gone."""
+    path = receipt_path(id)
+    try:
+        os.utime(path)
+        os.utime(path.with_suffix(".json"))
+    except FileNotFoundError:
+        return False
+    return True
+
+
 def read_receipt(id: str) -> tuple[Manifest, bytes]:
     path = receipt_path(id)
     try:
