@@ -184,6 +184,21 @@ def test_corrected_withdrawn_and_twice_pushed_requests(team):
     assert team.requests() == 0
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_request_with_no_shared_key_counts_once_between_a_proxy_and_a_log(team, order):
+    """The second pair lies across midnight. A third request has the same counts, and no log."""
+    times = [at(f"2026-10-01T{each}Z") for each in ("23:50:00", "23:59:59", "23:30:00")]
+    live = [turn(each, agent="gemini", source="proxy") for each in times]
+    logged = [turn(each + 4000, agent="gemini", anonymous=True) for each in times[:2]]
+    for machine, turns in [("-proxy", live), ("-logs", logged)][::order]:
+        team.be("ann", machine).push(*turns)
+    assert team.requests() == 3
+    others = [turn(times[2], 7, agent="gemini", anonymous=True), turn(times[2], anonymous=True)]
+    team.be("ann", "-logs").push(*others, turn(times[2], agent="gemini"))
+    team.be("bob").push(turn(times[2], agent="gemini", anonymous=True))
+    assert team.be("vera").requests() == 7
+
+
 def test_a_dry_run_shows_what_travels_which_is_no_label_path_or_text(team, home):
     read = {"type": "tool_use", "id": "t", "name": "Read", "input": {"file_path": "/srv/secret.py"}}
     lines = [user(0, "secret plans"), reply(1, message={"content": [read]}), user(2), reply(3)]

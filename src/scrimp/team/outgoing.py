@@ -19,7 +19,7 @@ from scrimp.team.projects import shared_names
 BATCH_TURNS = 10_000
 TURN_FIELDS = (
     *("key", "at", "input", "cache_write", "cache_read", "output", "cost", "requests", "doubt"),
-    *("billing", "evidence", "model"),
+    *("billing", "evidence", "only_in", "model"),
 )
 LAYER_FIELDS = ("layer", "calls", "added", "carried", "cost")
 
@@ -32,9 +32,13 @@ _SESSIONS = """
         SELECT json_array(count(*), max(id)) FROM observations WHERE session = sessions.id)
     FROM sessions LEFT JOIN session_rollup ON session = id ORDER BY first_quarter, id"""
 # `doubt` ranks accounts of one request as the local ledger does: the least of it counts.
+# `only_in` marks one that another machine may know under another key.
 _TURNS = """
     SELECT key, at, input, cache_write, cache_read, output, cost, requests,
-        4 * (evidence = 'estimated') + 2 * copied + (subagent != ''), billing, evidence, models.name
+        4 * (evidence = 'estimated') + 2 * copied + (subagent != ''), billing, evidence,
+        CASE WHEN (source = 'proxy' OR source = 'log' AND anonymous) AND requests AND NOT EXISTS (
+            SELECT 1 FROM observations AS o WHERE o.key = turns.key AND o.source != turns.source
+        ) THEN source ELSE '' END, models.name
     FROM turns JOIN threads ON threads.id = thread
         JOIN models ON models.id = model JOIN payers ON payers.id = payer
     WHERE turns.session = ?"""
@@ -47,6 +51,7 @@ class Parcel(Struct, gc=False):
     stamp: int
     agent: str
     project: str
+    machine: int
     turns: Rows = []
     layers: Rows = []
 
@@ -58,6 +63,7 @@ class Parcel(Struct, gc=False):
         return asdict(self) | {
             "id": str(self.id),
             "stamp": str(self.stamp),
+            "machine": str(self.machine),
             "turns": [dict(zip(TURN_FIELDS, row, strict=True)) for row in self.turns],
             "layers": [dict(zip(LAYER_FIELDS, row, strict=True)) for row in self.layers],
         }
@@ -93,7 +99,8 @@ def _due(db: Ledger, agents: Sequence[str] | None, sent: Mapping[int, int]) -> I
         stamp = _hash(__version__, project, summary, seen)
         wanted = agents is None or agent in agents
         if wanted and sent.get(identity) != stamp and (summary or identity in sent):
-            yield _Due(row, (agent, name), Parcel(identity, stamp, printable(agent), project))
+            parcel = Parcel(identity, stamp, printable(agent), project, _hash(machine))
+            yield _Due(row, (agent, name), parcel)
 
 
 def _machine(db: Ledger) -> tuple[str, str]:

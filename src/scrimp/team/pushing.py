@@ -4,19 +4,24 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from scrimp.core.errors import ScrimpError
+from scrimp.ledger.matching import LOGGED_EARLY_MS, LOGGED_LATE_MS
 from scrimp.team.outgoing import LAYER_FIELDS, TURN_FIELDS, Parcel
 from scrimp.team.server import Server, value
 from scrimp.team.tiers import DAY, month_core
 
 _MINE = "person = current_user::text"
 _COUNTS = ("input", "cache_write", "cache_read", "output")
+_HEAD = ("id", "stamp", "agent", "project", "machine", "cost", "tokens")
 _KINDS = "person, agent, project, model, billing, evidence"
 _STRETCHES = "unnest(%(firsts)s::int[], %(lasts)s::int[]) AS stretch (first, last)"
 
 # The days of these conversations' turns, and of other machines' accounts of the same requests.
+# One that may pair changes which others do, up to two windows away.
 _DAYS = f"""
     SELECT DISTINCT same.day FROM turns AS own, LATERAL (
-        SELECT day FROM turns WHERE key = own.key AND {_MINE} OFFSET 0) AS same
+        SELECT day FROM turns WHERE key = own.key AND {_MINE}
+        UNION ALL SELECT (own.at + shift * {2 * LOGGED_LATE_MS + LOGGED_EARLY_MS}) / 86400000
+        FROM (VALUES (-1), (1)) AS shifts (shift) WHERE own.only_in != '' OFFSET 0) AS same
     WHERE own.conversation = ANY(%s::bigint[]) AND own.{_MINE}"""
 
 
@@ -24,6 +29,32 @@ def _rank(turn: str) -> str:
     tokens = " + ".join(f"{turn}.{count}" for count in _COUNTS)
     ties = f"-{turn}.pushed, {turn}.at, {turn}.conversation"  # A later push may be a correction.
     return f"({turn}.doubt, -({tokens}), {turn}.cost IS NULL, {ties})"
+
+
+def _nearest(turn: str, source: str) -> str:
+    """Another machine's account from `source` that has this turn's counts, at about its time."""
+    early, late = LOGGED_EARLY_MS, LOGGED_LATE_MS
+    before, after = (early, late) if source == "log" else (late, early)
+    live, logged = ("b", "a") if source == "log" else ("a", "b")
+    return f"""
+        SELECT twin.* FROM turns AS twin
+        WHERE twin.only_in != '' AND twin.only_in = '{source}' AND twin.{_MINE}
+            AND twin.at BETWEEN {turn}.at - {before} AND {turn}.at + {after}
+            AND {" AND ".join(f"twin.{count} = {turn}.{count}" for count in _COUNTS)}
+            AND EXISTS (
+                SELECT FROM conversations AS a, conversations AS b
+                WHERE a.id = twin.conversation AND a.{_MINE} AND a.machine != b.machine
+                    AND b.id = {turn}.conversation AND b.{_MINE}
+                    AND {live}.agent IN ('', {logged}.agent)
+                OFFSET 0)
+        ORDER BY abs(twin.at - {turn}.at), twin.key LIMIT 1"""
+
+
+# The proxy's account gives way to a log's if each is the other's nearest, so none pairs twice.
+_PAIRED = f"""
+    SELECT FROM ({_nearest("own", "log")}) AS logged,
+        LATERAL ({_nearest("logged", "proxy")}) AS live
+    WHERE live.key = own.key"""
 
 
 # OFFSET 0 keeps each subquery a lookup in its index, whatever the planner's statistics say.
@@ -47,7 +78,7 @@ _FROM_TURNS = f"""
         WHERE day = first / {DAY} AND {_MINE} AND NOT EXISTS (
             SELECT FROM turns AS other
             WHERE other.key = own.key AND other.{_MINE} AND {_rank("other")} < {_rank("own")}
-            OFFSET 0)
+            OFFSET 0) AND (only_in != 'proxy' OR NOT EXISTS ({_PAIRED}))
         GROUP BY 1, 2, 3, 4, 5, 6
     ) AS sums, LATERAL (
         SELECT agent, project FROM conversations WHERE id = conversation AND {_MINE} OFFSET 0
@@ -80,9 +111,10 @@ def send(server: Server, parcels: Sequence[Parcel]) -> None:
             server.execute(f"DELETE FROM {table} WHERE {column} = ANY(%s) AND {_MINE}", ids)
         server.execute(f"DELETE FROM conversations WHERE id = ANY(%s) AND {_MINE}", ids)
         heads = [
-            (p.id, p.stamp, p.agent, p.project, p.total("cost"), p.total(*_COUNTS)) for p in parcels
+            (p.id, p.stamp, p.agent, p.project, p.machine, p.total("cost"), p.total(*_COUNTS))
+            for p in parcels
         ]
-        _copy(server, "conversations", ("id", "stamp", "agent", "project", "cost", "tokens"), heads)
+        _copy(server, "conversations", _HEAD, heads)
         turns = ((parcel.id, *row) for parcel in parcels for row in parcel.turns)
         _copy(server, "turns", ("conversation", *TURN_FIELDS), turns)
         layers = ((parcel.id, *row) for parcel in parcels for row in parcel.layers)

@@ -60,7 +60,10 @@ def open_server(url: str) -> Iterator[Server]:
     """One whose schema is this scrimp's."""
     with connect(url) as server:
         if format_of(server) < len(MIGRATIONS):
-            raise ScrimpError("The team ledger is not set up. Its owner runs `scrimp team init`.")
+            raise ScrimpError(
+                "The team ledger is not set up for this version of scrimp."
+                " Its owner runs `scrimp team init`."
+            )
         yield server
 
 
