@@ -20,6 +20,7 @@ from support.clients import CODEX_ENV, codex, configure_codex, configure_gemini,
 from support.gemini_api import GeminiApi
 from support.home import ROOT, need_client
 from support.openai_api import OpenAiApi
+from support.turns import store, turn
 from support.worktree import Worktree
 
 GOAL = "Round the totals to cents."
@@ -119,6 +120,18 @@ def test_the_latest_conversation_of_this_worktree_is_priced_beside_its_packet(ho
     assert round(found["costs"]["packet_write_usd"] / found["tokens"] * 1e6, 2) == 3.75
     assert "400K tokens: $0.120 a request, $1.50 with" in tree.scrimp("resume").stdout
     assert tree.json("handoff", "--session", "ol")["conversation"]["goal"] == "Older"
+
+
+def test_a_conversation_with_no_log_here_is_passed_over(home):
+    tree = Worktree(home)
+    logged(home, tree)
+    deleted = logged(home, tree, "deleted", 10, "Gone")
+    tree.scrimp("report")
+    deleted.unlink()
+    later = {"when": "2030-01-01T00:00Z", "project": str(tree.root)}
+    store(turn(session="imported", **later), turn(agent="", session="sdk", **later))
+    assert tree.json("handoff")["conversation"]["goal"] == GOAL
+    assert "No log on this machine" in tree.scrimp("handoff", "--session", "imp").stdout
 
 
 def test_hooks_save_before_a_compaction_and_offer_it_once(home):

@@ -50,6 +50,8 @@ def _drawn(said: Conversation) -> list[str]:
         return ["No agent's conversation was found for this folder."]
     if said.agent not in READERS:
         return [f"The latest conversation is {said.agent}'s, whose words scrimp does not read."]
+    if not (said.goal or said.prompts or said.todos or said.edited or said.failure):
+        return [f"No log on this machine has the words of {said.agent} {said.session[:8]}."]
     counts = (
         plural(len(said.prompts) + said.prompts_left_out, "later prompt"),
         plural(len(said.todos), "open to-do"),

@@ -21,16 +21,24 @@ MAX_FILES = 2000
 
 
 def latest_session(db: Ledger, root: Path, name: str = "") -> int | None:
-    """Of this working tree, and not of one inside it. `name` is the start of its id."""
+    """Of this working tree, and not of one inside it. `name` is the start of its id.
+
+    One whose log is gone or on another machine, or that no known agent had, is the last resort.
+    """
     rows = db.execute(
-        "SELECT id, name, project FROM sessions WHERE project != '' AND agent != 'invoke'"
+        "SELECT id, agent, name, project FROM sessions WHERE project != '' AND agent != 'invoke'"
         " ORDER BY ("
         " SELECT max(at) FROM observations WHERE session = sessions.id AND source != 'remainder'"
         ") DESC"
     )
-    for session, its_name, project in rows:
+    wordless = []
+    for session, agent, its_name, project in rows:
         if its_name.startswith(name) and os.path.isabs(project) and _is_in(project, root):
-            return int(session)
+            if _own_logs(db, agent, its_name) if agent in READERS else agent:
+                return int(session)
+            wordless.append(int(session))
+    if wordless:
+        return wordless[0]
     if name:
         raise ScrimpError(f"No conversation here has the id {name!r}. See `scrimp sessions`.")
     return None
@@ -63,7 +71,7 @@ def read_conversation(
         for (subagent,) in db.execute(query, (session,)).fetchall():
             for path in _logs(db, subagent):
                 digest.read(events(agent, path), edits_only=True)
-        for path in _logs(db, name[:8] if agent == "gemini" else name):
+        for path in _own_logs(db, agent, name):
             digest.read(events(agent, path))
     redact = redactor().text
     return replace(digest.conversation(redact), agent=agent, session=redact(name))
@@ -87,6 +95,10 @@ def save_handoff(present: Present, conversation: Conversation, origin: Origin) -
     return handoff
 
 
+def _own_logs(db: Ledger, agent: str, session: str) -> list[str]:
+    return _logs(db, session[:8] if agent == "gemini" else session)
+
+
 def _is_in(project: str, root: Path) -> bool:
     return Path(os.path.realpath(project)).is_relative_to(root) and find_root(Path(project)) == root
 
@@ -95,4 +107,5 @@ def _logs(db: Ledger, name: str) -> list[str]:
     """Those that are named after a conversation or a subagent, the oldest first."""
     query = "SELECT path FROM files WHERE instr(path, ?) ORDER BY modified"
     paths = (os.fsdecode(path) for (path,) in db.execute(query, (name.encode(),)))
-    return [p for p in paths if os.path.basename(p).partition(".json")[0].endswith(name)]
+    named = (p for p in paths if os.path.basename(p).partition(".json")[0].endswith(name))
+    return list(filter(os.path.exists, named))
