@@ -25,7 +25,7 @@ def departures(root: Path, paths: Collection[str]) -> dict[str, str]:
     commits = paths and git(root, "rev-list", f"--max-count={MAX_COMMITS}", "HEAD")
     if not commits:
         return {}
-    compare = "diff-tree", "--stdin", "-r", "--relative"
+    compare = "--literal-pathspecs", "diff-tree", "--stdin", "-r", "--relative"
     removing = git(root, *compare, "-s", "--diff-filter=D", "--", *paths, given=commits) or b""
     listing = "-z", "-M", "--name-status", "--diff-filter=DR"
     staged = git(root, "diff-index", "--cached", "--relative", *listing, "HEAD") or b""

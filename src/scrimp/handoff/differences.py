@@ -9,8 +9,8 @@ from scrimp.core.formats import plural
 from scrimp.handoff.present import Present
 from scrimp.handoff.records import Handoff, Source, Task
 from scrimp.handoff.required import hash_inside
-from scrimp.handoff.source import git
 from scrimp.handoff.texts import clipped, some
+from scrimp.system.git import run_git
 
 Part = Literal["head", "tree", "source", "validation", "required", "task", "next"]
 
@@ -52,7 +52,7 @@ def _movement(then: Source, present: Present) -> str:
     if not (then.head and present.source.head):
         return ""
     span = f"{then.head}...{present.source.head}"
-    counted = git(present.root, "rev-list", "--left-right", "--count", span)
+    counted = run_git(present.root, "rev-list", "--left-right", "--count", span)
     if counted.returncode:
         return ": the earlier commit no longer exists"
     lost, gained = map(int, counted.stdout.split())

@@ -19,18 +19,19 @@ from xxhash import xxh3_128, xxh3_128_hexdigest
 from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import printable
 from scrimp.handoff.records import Source
+from scrimp.system.git import run_git
 from scrimp.system.repository import STATE
-from scrimp.system.trees import GIT
 
-MAX_FILES_WITHOUT_GIT = 50_000
-MAX_HASHED_BYTES = 64_000_000  # a larger file goes by its size and times
-
-_GIT = (*GIT, "--no-optional-locks", "-c", "core.trustctime=true")
-_STATUS = ("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--show-stash")
+MAX_FILES_WITHOUT_STATUS = (
+    "status",
+    "--porcelain=v2",
+    "-z",
+    "--branch",
+    "--no-ahead-behind",
+    "--show-stash",
+)
 _CHANGES = ("--no-renames", "--untracked-files=all", "--ignore-submodules=none")
 _INDEX = ("ls-files", "-z", "--stage", "-v")
-#: Git sets these for its own hooks, and they would point a submodule's commands at its parent.
-_OF_ONE_REPOSITORY = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE", "GIT_PREFIX")
 _FIELDS_BEFORE_PATH = {b"1": 8, b"u": 10, b"?": 1}
 #: Entries that `git status` does not read for us: submodules, and those it was told to skip.
 _UNWATCHED = re.compile(rb"\0(?:H 160000|[^H] \d+) [^\t]+\t([^\0]+)")
@@ -42,19 +43,10 @@ def git_top(root: Path) -> Path | None:
     return next((f for f in (root, *root.parents) if os.path.lexists(f / ".git")), None)
 
 
-def git(top: Path, *arguments: str) -> "subprocess.CompletedProcess[bytes]":
-    env = {name: value for name, value in os.environ.items() if name not in _OF_ONE_REPOSITORY}
-    argv = [*_GIT, "-C", str(top), *arguments]
-    try:
-        return subprocess.run(argv, env=env, stdin=subprocess.DEVNULL, capture_output=True)
-    except OSError as error:
-        return subprocess.CompletedProcess(argv, 127, b"", f"git: {error.strerror}".encode())
-
-
 def is_ignored(folder: Path) -> bool:
     if git_top(folder) in (None, folder):
         return False
-    return git(folder, "check-ignore", "-q", ".").returncode == 0
+    return run_git(folder, "check-ignore", "-q", ".").returncode == 0
 
 
 def read_source(root: Path) -> Source:
@@ -70,7 +62,7 @@ def stamps(root: Path) -> dict[str, tuple[int, ...]]:
     """They show a file that was written, even if it was then put back."""
     top, found = git_top(root), dict[str, tuple[int, ...]]()
     listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    names = _checked(git(top, *listing)).split(b"\0") if top else _walked(root)
+    names = _checked(run_git(top, *listing)).split(b"\0") if top else _walked(root)
     for name in filter(_is_source, names):
         path = os.path.join(top or root, os.fsdecode(name))
         try:
@@ -92,9 +84,9 @@ def file_hash(root: Path, name: str) -> str:
 
 def _of_repository(top: Path) -> Source:
     statuses = []
-    scanning = Thread(target=lambda: statuses.append(git(top, *_STATUS, *_CHANGES)))
+    scanning = Thread(target=lambda: statuses.append(run_git(top, *_STATUS, *_CHANGES)))
     scanning.start()
-    index = _checked(git(top, *_INDEX))
+    index = _checked(run_git(top, *_INDEX))
     unwatched = _UNWATCHED.findall(b"\0" + index)
     algorithm = "sha256" if index.find(b"\t") > 60 else "sha1"
     scanning.join()

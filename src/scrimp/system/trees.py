@@ -1,13 +1,11 @@
 """The files under a folder that belong to its project."""
 
 import os
-import subprocess
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
-# A repository's own config could name a program as its file monitor.
-GIT = ("git", "-c", "core.fsmonitor=false")
+from scrimp.system.git import git
+
 _LIST = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
 
 
@@ -18,10 +16,8 @@ def project_files(folder: Path) -> list[Path]:
 
 
 def _from_git(folder: Path) -> list[Path]:
-    with suppress(OSError):
-        listed = subprocess.run([*GIT, "-C", folder, *_LIST], capture_output=True).stdout
-        return [folder / os.fsdecode(name) for name in listed.split(b"\0") if name]
-    return []
+    listed = git(folder, *_LIST) or b""
+    return [folder / os.fsdecode(name) for name in listed.split(b"\0") if name]
 
 
 def _walked(folder: Path) -> Iterator[Path]:
