@@ -22,14 +22,10 @@ from scrimp.handoff.records import Source
 from scrimp.system.git import run_git
 from scrimp.system.repository import STATE
 
-MAX_FILES_WITHOUT_STATUS = (
-    "status",
-    "--porcelain=v2",
-    "-z",
-    "--branch",
-    "--no-ahead-behind",
-    "--show-stash",
-)
+MAX_FILES_WITHOUT_GIT = 50_000
+MAX_HASHED_BYTES = 64_000_000  # a larger file goes by its size and times
+
+_STATUS = ("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--show-stash")
 _CHANGES = ("--no-renames", "--untracked-files=all", "--ignore-submodules=none")
 _INDEX = ("ls-files", "-z", "--stage", "-v")
 _FIELDS_BEFORE_PATH = {b"1": 8, b"u": 10, b"?": 1}
