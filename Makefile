@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN = .venv/bin
 TESTS ?=
 
-.PHONY: run test lint clients model bench lock
+.PHONY: run test lint verify clients model bench lock
 
 run: .venv/installed
 	@$(BIN)/scrimp
@@ -15,6 +15,11 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Only a release archive has a manifest.
+verify:
+	[ ! -e PKG-INFO ] || $(PYTHON) scripts/manifest.py
+	$(MAKE) lint test
 
 clients: .clients/package.json
 
