@@ -1,6 +1,7 @@
 """Routing is pure, so where a request would go is checked without sending it anywhere."""
 
 import json
+import sys
 
 import pytest
 from multidict import CIMultiDict
@@ -12,6 +13,11 @@ from support.anthropic_api import AnthropicApi
 from support.proxy import ANTHROPIC_HEADERS, serving
 
 TOKEN = "a-token-of-some-length"
+KEYLESS = """
+import os, urllib.request
+url = os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages"
+urllib.request.urlopen(url, b'{"model": "m", "messages": []}').read()
+"""
 
 
 def url(target, headers, **upstreams):
@@ -111,6 +117,28 @@ def test_a_key_is_supplied_only_on_request_and_never_over_the_clients(home, opte
             proxy.send()
     keys = [r.headers.get("x-api-key") for r in api.received]
     assert keys == ["from-the-environment" if opted_in else None, "sk-ant-made-up"]
+
+
+def test_a_key_in_the_environment_beats_the_files_and_stays_with_its_terminal(home):
+    with AnthropicApi() as api:
+        home.configure(
+            f'[upstreams.anthropic]\nurl = "{api.url}"\nkey_variable = "KEY"\nkey = "the-files"'
+        )
+        with serving(home, env={"KEY": "the-servers"}) as proxy:
+            proxy.send(headers={})
+            for env in ({"KEY": "the-terminals"}, {}):
+                home.scrimp("run", "-p", proxy.port, "--", sys.executable, "-c", KEYLESS, env=env)
+    keys = [r.headers.get("x-api-key") for r in api.received]
+    assert keys == ["the-servers", "the-terminals", "the-files"]
+
+
+def test_the_config_flag_beats_the_variable(home):
+    with AnthropicApi() as api:
+        named = home.write("named.toml", f'upstreams.anthropic = "{api.url}"')
+        with serving(home, "-c", named, env={"SCRIMP_CONFIG": "missing.toml"}) as proxy:
+            assert proxy.send().status == 200
+    said = home.scrimp("serve", "--config", home.write("config.yaml", "proxy:\n"), check=False)
+    assert "scrimp import" in said.stderr
 
 
 def test_health_counts_requests(home):

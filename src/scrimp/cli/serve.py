@@ -1,5 +1,6 @@
 """`scrimp serve`."""
 
+import os
 from typing import TYPE_CHECKING
 
 import click
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 @click.command("serve")
 @port_option
 @click.option("--host", "-H", help="The address to listen on. Any but loopback needs a token.")
+@click.option("--config", "-c", metavar="FILE", help="Another settings file.")
 @upstream_option
 @saving_options
 @ssl_option
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 def command(
     port: int | None,
     host: str | None,
+    config: str | None,
     upstreams: tuple[str, ...],
     ssl: bool | None,
     no_dashboard: bool,
@@ -58,4 +61,6 @@ def command(
         if not no_dashboard and not proxy.settings.ssl:  # It would cover those instructions.
             await show_top(problems)
 
+    if config:  # The processes that the proxy starts must read it too.
+        os.environ["SCRIMP_CONFIG"] = os.path.abspath(os.path.expanduser(config))
     serve(settings_with(upstreams, port=port, host=host, ssl=ssl, **saving), shared, announce)

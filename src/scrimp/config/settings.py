@@ -231,4 +231,6 @@ def _from_file() -> dict[str, Any]:
     except UnicodeDecodeError:
         raise ScrimpError(f"{path} is not UTF-8. Save it as UTF-8, as TOML requires.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise ScrimpError(f"{path} is not valid TOML: {error}.") from None
+        foreign = path.suffix.lower() in (".json", ".yaml", ".yml")
+        remedy = " `scrimp import FILE` converts tokensniff's and TokenTamer's." * foreign
+        raise ScrimpError(f"{path} is not valid TOML: {error}.{remedy}") from None

@@ -1,5 +1,6 @@
 """Where requests go: the providers' own APIs, unless the user names something else."""
 
+import os
 import re
 from collections.abc import Mapping
 from urllib.parse import urlsplit
@@ -26,6 +27,10 @@ class Upstream(Struct, forbid_unknown_fields=True, frozen=True, omit_defaults=Tr
     health: str = ""  # a path that answers once it is ready; by default an open port will do
     key_variable: str = ""  # names a key to supply when a request has none
     key: str = ""
+
+    def supplied_key(self) -> str:
+        """The variable beats the file, as it does for every setting."""
+        return os.environ.get(self.key_variable) or self.key
 
 
 def all_upstreams(configured: Mapping[str, str | Upstream]) -> dict[str, Upstream]:

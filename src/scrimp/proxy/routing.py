@@ -1,6 +1,5 @@
 """Chooses a request's upstream, and never one that belongs to a vendor other than its key's."""
 
-import os
 import re
 from urllib.parse import urlsplit
 
@@ -118,8 +117,7 @@ def _check_key(upstream: Upstream, headers: Headers, target: str) -> None:
 
 def supply_key(route: Route, headers: CIMultiDict[str]) -> None:
     """Only for an upstream that the user gave a key, and a request that has none."""
-    upstream = route.upstream
-    key = upstream.key or (upstream.key_variable and os.environ.get(upstream.key_variable))
+    key = route.upstream.supplied_key()
     if key and not credential(headers, route.url):
         name = _KEY_HEADERS.get(route.vendor)
         headers[name or "Authorization"] = key if name else f"Bearer {key}"

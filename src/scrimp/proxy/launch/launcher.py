@@ -111,7 +111,9 @@ def _upstreams(
             upstreams[name] = Upstream(base)
     # The proxy may have been started from another terminal, with other variables.
     return {
-        name: replace(upstream, key=upstream.key or os.environ.get(upstream.key_variable, ""))
+        name: replace(upstream, key=key, key_variable="")
+        if (key := upstream.supplied_key())
+        else upstream
         for name, upstream in upstreams.items()
     }
 
