@@ -82,3 +82,13 @@ def test_planted_links_are_not_followed(home):
         read_state(here, "state.json")
     write_state(here, "state.json", b"{}")
     assert [path.read_text() for path in outside.parent.iterdir()] == ["theirs"]
+
+
+def test_benchmark_counts_with_the_factor_of_exactly_the_identity_named(home):
+    here = home.repository()
+    calibrate(home, rows(10), here)
+    asking = "benchmark", here, "--file", home.write("log", TEXT), "--json", "--identity"
+    printed = json.loads(home.scrimp(*asking, *asdict(ACME).values()).stdout)
+    assert printed["rows"][0]["tokens"] == 2 * estimate_text(TEXT, ACME.model)
+    other = home.scrimp(*asking, *asdict(replace(ACME, scope="input")).values(), check=False)
+    assert (other.returncode, other.stdout) == (1, "") and "has no factor" in other.stderr

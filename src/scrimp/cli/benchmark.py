@@ -1,5 +1,8 @@
 """`scrimp benchmark`."""
 
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from typing import BinaryIO
 
 import click
@@ -8,7 +11,8 @@ from msgspec import Struct
 from scrimp.cli import options
 from scrimp.cli.output import print_json, print_lines, screen_width
 from scrimp.cli.table import Column, table
-from scrimp.core.formats import percent
+from scrimp.core.errors import ScrimpError
+from scrimp.core.formats import percent, printable
 from scrimp.shrink.output import Mode
 
 _MODES: tuple[Mode, ...] = ("safe", "default")
@@ -26,14 +30,28 @@ class Row(Struct):
 @click.command("benchmark")
 @click.option("--file", type=click.File("rb"), required=True, help="Saved output, or - for stdin.")
 @click.option("--model", default="claude", help="Whose tokens to estimate.", show_default=True)
+@click.option(
+    "--identity",
+    nargs=4,
+    metavar="PROVIDER MODEL TOKENIZER SCOPE",
+    help="Estimate with the factor that `calibrate` stored for this, instead of --model.",
+)
 @options.as_json
 @options.repository
-def command(file: BinaryIO, model: str, as_json: bool, path: object) -> None:
+def command(
+    file: BinaryIO, model: str, identity: tuple[str, ...] | None, as_json: bool, path: Path | None
+) -> None:
     """Show how much `compress` would cut from a file.
 
-    PATH, a repository, is accepted and changes nothing.
+    PATH is the repository whose calibration --identity uses.
     """
-    rows = _measure(file, model)
+    from scrimp.core.tokens import estimate_text
+
+    if identity:
+        model, estimate = identity[1], _calibrated(path or Path(), identity)
+    else:
+        estimate = partial(estimate_text, model=model)
+    rows = _measure(file, estimate)
     if as_json:
         return print_json({"evidence": "estimated", "model": model, "rows": rows})
     columns = [
@@ -47,16 +65,26 @@ def command(file: BinaryIO, model: str, as_json: bool, path: object) -> None:
     return print_lines([*table(columns, screen_width()), "", note])
 
 
-def _measure(file: BinaryIO, model: str) -> list[Row]:
+def _calibrated(path: Path, names: tuple[str, ...]) -> Callable[[str], int]:
+    from scrimp.config.calibration import Identity, calibrated_estimator, calibration_factor
+    from scrimp.system.repository import find_root
+
+    root, identity = find_root(path), Identity(*names)
+    if calibration_factor(root, identity) is None:
+        name = printable(" / ".join(names))
+        raise ScrimpError(f"{name} has no factor in this repository. Run `scrimp calibrate`.")
+    return calibrated_estimator(root, identity)
+
+
+def _measure(file: BinaryIO, estimate: Callable[[str], int]) -> list[Row]:
     from scrimp.agent.filtering import CHUNK, Channel, footer
     from scrimp.config.settings import load_settings
-    from scrimp.core.tokens import estimate_text
     from scrimp.shrink.redaction import Redactor
     from scrimp.system.receipts import new_id
 
     def add(row: Row, text: bytes) -> None:
         row.bytes += len(text)
-        row.tokens += estimate_text(text.decode(errors="replace"), model)
+        row.tokens += estimate(text.decode(errors="replace"))
 
     redactor = Redactor(load_settings().redact)
     original = Row("original")
