@@ -3,6 +3,7 @@ import json
 import re
 import socket
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime
 
 import anthropic
@@ -12,6 +13,7 @@ import scrimp
 from scrimp import library
 from support.anthropic_api import AnthropicApi
 from support.home import ROOT, billed
+from support.proxy import eventually
 from support.turns import store, turn
 
 ASKING = {"model": "claude-sonnet-4-6", "max_tokens": 9}
@@ -90,3 +92,26 @@ def test_rollups_are_the_reports(home):
 
 def test_an_empty_ledger_is_waiting():
     assert scrimp.format_status(scrimp.build_snapshot()) == "waiting for first turn..."
+
+
+def test_an_agent_is_metered_and_its_exit_code_returned(home):
+    code = f"""
+import anthropic
+messages = [{{"role": "user", "content": "hi"}}]
+anthropic.Anthropic(api_key="made-up").messages.create(**{ASKING}, messages=messages)
+raise SystemExit(7)
+"""
+    with AnthropicApi() as api:
+        home.configure(f'port = 0\nupstreams.anthropic = "{api.url}"')
+        assert scrimp.run_agent([sys.executable, "-c", code], label="nightly") == 7
+    assert eventually(scrimp.build_snapshot)["label"] == "nightly"
+    assert home.counts() == api.served
+    with ThreadPoolExecutor() as pool, pytest.raises(scrimp.ScrimpError, match="main thread"):
+        pool.submit(scrimp.run_agent, "true").result()
+
+
+def test_a_saved_dashboard_holds_the_period_asked_for(home):
+    store(turn("2026-10-01T12:00Z", session="early"), turn("2026-10-02T12:00Z", session="late"))
+    scrimp.save_dashboard("page.html", since=date(2026, 10, 2))
+    page = (home.path / "page.html").read_text()
+    assert '"session":"late"' in page and '"session":"early"' not in page

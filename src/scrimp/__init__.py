@@ -18,6 +18,8 @@ __all__ = [
     "load_rollups",
     "load_settings",
     "price",
+    "run_agent",
+    "save_dashboard",
     "start_proxy",
     "validate_snapshot",
 ]

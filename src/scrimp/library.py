@@ -1,9 +1,12 @@
 """The library API, which `scrimp` itself offers. See docs/library.md."""
 
+import threading
 import time
-from collections.abc import Iterator, Mapping
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, date, datetime
+from pathlib import Path
 from typing import Any, get_args
 
 import msgspec
@@ -35,6 +38,8 @@ __all__ = [
     "load_rollups",
     "load_settings",
     "price",
+    "run_agent",
+    "save_dashboard",
     "start_proxy",
     "validate_snapshot",
 ]
@@ -47,6 +52,21 @@ def start_proxy(
     settings = settings or load_settings()
     merged = {**settings.upstreams, **(upstreams or {})}
     return RunningProxy(replace(settings, port=port, upstreams=merged))
+
+
+def run_agent(
+    argv: Sequence[str] | str = "", *, label: str = "", settings: Settings | None = None
+) -> int:
+    """As `scrimp run`. Returns the agent's exit code, or minus the signal that ended it."""
+    from scrimp.proxy.launch.launcher import run
+    from scrimp.system.processes import command_words
+
+    if threading.current_thread() is not threading.main_thread():
+        raise ScrimpError("run_agent passes signals on, so call it from the main thread.")
+    settings = settings or load_settings()
+    argv = argv or settings.agent
+    words = command_words(argv) if isinstance(argv, str) else list(argv)
+    return run(words, settings, (), label, lambda m: warnings.warn(f"scrimp: {m}", stacklevel=1))
 
 
 def price(
@@ -97,13 +117,34 @@ def load_rollups(
     if kind not in get_args(Kind):
         raise ScrimpError(f"Unknown rollup {kind!r}. Choose from {', '.join(get_args(Kind))}.")
     settings = settings or load_settings()
-    only: queries.Filter = {}
-    if settings.sources:
-        only["agent"] = [agent.id for agent in select_agents(settings.sources)]
     with _history(settings) as (db, calendar):
-        found = report(db, Question(kind, calendar, _now(), calendar.span(since, until), only))
+        span = calendar.span(since, until)
+        found = report(db, Question(kind, calendar, _now(), span, _only(settings)))
     plain = msgspec.json.encode({"rows": records(found), "totals": figures(found.total)})
     return msgspec.json.decode(plain, type=dict[str, Any])
+
+
+def save_dashboard(
+    path: str | Path,
+    *,
+    since: date | None = None,
+    until: date | None = None,
+    settings: Settings | None = None,
+) -> None:
+    """Write the page that `scrimp dashboard --html` does, with the year's heatmap."""
+    from scrimp.web.export import export_dashboard
+    from scrimp.web.scope import Scope
+
+    settings = settings or load_settings()
+    with _history(settings) as (db, calendar):
+        span = calendar.span(since, until)
+        export_dashboard(Scope(db, calendar, _now(), span, _only(settings)), Path(path))
+
+
+def _only(settings: Settings) -> queries.Filter:
+    if not settings.sources:
+        return {}
+    return {"agent": [agent.id for agent in select_agents(settings.sources)]}
 
 
 @contextmanager
