@@ -69,7 +69,7 @@ def _agent_lines(agent: AgentBill) -> list[str]:
         Column("Loads", (item.loading for item in items)),
         Column("Tokens", (_count(item.tokens) for item in items), right=True),
         Column("Always", (_count(item.always_tokens) for item in items), right=True),
-        Column("Why", (item.reason for item in items), rank=2, least=16),
+        Column("Why", (item.reason for item in items), rank=2, least=26),
         Column("SHA-256", ((item.sha256 or "")[:8] for item in items), rank=3),
     ]
     cut = {row: "yellow" for row, item in enumerate(items) if item.cut_bytes}

@@ -10,7 +10,7 @@ from scrimp.cli import options
 from scrimp.cli.output import print_json, print_lines, warn
 from scrimp.config.settings import load_settings
 from scrimp.core.errors import ScrimpError
-from scrimp.core.formats import fine_money, printable
+from scrimp.core.formats import fine_money, plural, printable
 from scrimp.core.subjects import MAX_NAME
 from scrimp.core.turn import Findings, Turn, Usage
 from scrimp.ledger.cards import cost
@@ -105,5 +105,5 @@ def _show(provider: str, answer: Answer, catalogue: Catalogue, as_json: bool) ->
     else:
         click.echo(answer.text.encode())
     output = counts.pop("output_tokens")
-    tokens = f"{sum(counts.values()):,} tokens in, {output:,} out ({turn.evidence})"
+    tokens = f"{plural(sum(counts.values()), 'token')} in, {output:,} out ({turn.evidence})"
     warn(f"{provider}/{turn.model}: {tokens}, {fine_money(dollars)}")

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from scrimp import data
-from scrimp.core.formats import fine_money
+from scrimp.core.formats import fine_money, plural
 from scrimp.core.turn import Usage
 from scrimp.pricing.catalogue import Catalogue
 from scrimp.providers.definitions import Model, Pricing, Tier, presets
@@ -106,7 +106,7 @@ def explanation(candidates: Sequence[Candidate], needs: Needs) -> list[str]:
         known = "a complete price" if cheapest else "a complete price and a known window"
         lines.append(
             f"It is the cheapest with {known}: about {fine_money(cost)}"
-            f" for {needs.input_tokens:,} tokens in and {needs.output_tokens:,} out."
+            f" for {plural(needs.input_tokens, 'token')} in and {needs.output_tokens:,} out."
         )
     if fit[0].window is None:
         lines.append("Its context window is unknown, so the task may not fit.")
