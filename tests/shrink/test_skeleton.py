@@ -2,13 +2,14 @@ import ast
 import json
 import re
 import sysconfig
+import textwrap
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scrimp.shrink.languages import languages
+from scrimp.shrink.languages import grammar, languages
 from scrimp.shrink.parsing import parse
 from scrimp.shrink.skeleton import MAX_CHARACTERS, numbered, skeleton
 
@@ -75,7 +76,7 @@ def test_bodies_and_docs_go_and_all_else_stays(language):
     going = ("GONE", "DOC", "TEXT")
     assert kept(short) == [line for line in text.splitlines() if not any(w in line for w in going)]
     assert_accounted(text, short)
-    assert not parse(short.encode(), language)[0].has_error
+    assert not parse(short.encode(), language, lambda *_: False).has_error
     assert skeleton(short, language) == short
     assert skeleton(text.replace("\n", "\r\n"), language) == short.replace("\n", "\r\n")
     assert skeleton("\ufeff" + text, language) == "\ufeff" + short
@@ -135,6 +136,54 @@ def test_braces_stay_balanced_when_a_statement_shares_a_line_with_one():
 def test_definitions_inside_a_wrapper_function_stay():
     text = f"(function () {{\n{WORK};\nexports.total = function (tax) {{\n{WORK};\n}};\n}})();\n"
     assert skeleton(text, "js") == text.replace(f"{WORK};", "// [scrimp: 1 line]")
+
+
+NESTED = {
+    "python": ["if a:\n  def kept(): pass", "with a:\n  class kept: pass"],
+    "ruby": ["a do\n def kept; end\nend", "a { class Kept; end }", "a { alias kept b }"],
+    "javascript": ["a({ kept() {} });", "a(b.kept = c => d);", "a(class Kept {});"],
+    "typescript": ["if (a) { type Kept = 1; }", "a(function kept() {});"],
+    "go": ["if a { type kept int }"],
+    "rust": ["{ fn kept() {} }", "{ struct Kept; }", "{ type Kept = u8; }", "{ impl Kept {} }"],
+    "java": ["a(new B() { void kept() {} });", "if (a) { record Kept() {} }"],
+    "c": ["extern char *kept(void);", "if (a) { typedef int kept; }", "struct kept { int a; } b;"],
+    "cpp": ["int &kept(int a);", "if (a) { using Kept = int; }"],
+    "csharp": ["if (a) { int Kept() => 1; }", "switch (a) { case 1: int Kept() => 1; }"],
+    "php": ["if ($a) { FUNCTION kept() {} }", "a(new class { function kept() {} });"],
+    "kotlin": ["a(object : B {\n fun kept() = 1\n})", "if (a) {\n class Kept\n}"],
+    "swift": ["if a { func kept() {} }", "if a { struct Kept {} }", "do { typealias Kept = A }"],
+    "scala": ["a(new B { def kept = 1 })", "if (a) { object Kept }", "a { type Kept = B }"],
+}
+
+
+@pytest.mark.parametrize(("language", "code"), [(k, c) for k, v in NESTED.items() for c in v])
+def test_a_definition_deep_in_a_body_stays(language, code):
+    lines = SAMPLES[language].splitlines(keepends=True)
+    row = next(n for n, line in enumerate(lines) if WORK in line)
+    nested = textwrap.indent(code + "\n", lines[row].partition("record")[0])
+    short = skeleton("".join([*lines[:row], nested, *lines[row:]]), language)
+    assert nested in short and "GONE" not in short
+
+
+def test_a_definition_below_the_depth_limit_stays():
+    nested = "a(" * 450 + "function kept() {}" + ")" * 450
+    assert nested in skeleton(f"function f() {{\n{WORK};\n{nested};\n}}\n", "js")
+
+
+@each_language
+def test_every_selector_names_nodes_that_a_grammar_has(language):
+    it = languages()[language]
+    texts = it.bodies + it.definitions + it.comments + it.docstrings + it.attributes + it.wrappers
+    related = {"c": "cpp", "javascript": "typescript"}.get(language, language)
+    family = [grammar(name) for name in (language, related, "javascript")]
+    for name in re.findall(r"\w+", " ".join(texts)):
+        assert any(each.id_for_node_kind(name, True) for each in family), name
+
+
+def test_without_attributes_a_class_keeps_its_docs_and_its_methods_declarations():
+    assert "DOC" in skeleton(SAMPLES["javascript"], "js", docstrings=True, class_attrs=False)
+    text = "class Cart {\n  int total_with_a_name_long_enough_to_cut(int tax) const;\n};\n"
+    assert skeleton(text, "cpp", class_attrs=False) == text
 
 
 def test_only_the_definition_that_does_not_parse_stays_whole():
@@ -216,6 +265,17 @@ def test_the_command_follows_gits_ignore_rules_and_the_settings(home):
     assert "bad.py is not UTF-8 text" in done.stderr
     shown = home.scrimp("skeleton", "project/a.py", "-n", "--no-docstrings").stdout
     assert shown == skeleton(numbered(SAMPLES["python"]), "py")
+
+
+def test_the_command_keeps_the_order_of_many_files(home):
+    texts = [f"x = {n}\n{SAMPLES['python']}" for n in range(60)]
+    for number, text in enumerate(texts):
+        home.write(f"code/{number:02}.py", text)
+    home.write("code/30a.py", b"\xff")
+    done = home.scrimp("skeleton", "code", "--json")
+    shown = [row["skeleton"] for row in json.loads(done.stdout)["files"]]
+    assert shown == [skeleton(text, "py") for text in texts]
+    assert "30a.py is not UTF-8 text" in done.stderr
 
 
 def test_the_command_outside_a_repository(home):

@@ -1,6 +1,5 @@
 """Opens the history that a command reports on: the ledger brought up to date, or the demo."""
 
-import os
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -20,8 +19,8 @@ from scrimp.ledger.database import Ledger, open_ledger
 from scrimp.logs.agents import Agent, select_agents
 from scrimp.logs.indexer import index
 from scrimp.reports.names import find_account, find_project
+from scrimp.system.cores import usable_cores
 
-MAX_WORKERS = 8
 MAX_PROBLEMS_NAMED = 5
 _PROGRESS_AFTER_S = 0.4
 _PROGRESS_EVERY_S = 0.1
@@ -105,11 +104,6 @@ def open_store(agent: Agent) -> Iterator[History]:
     with open_scratch() as history:
         history.folders = _index(history.db, replace(history.settings, log_folders={}), [agent])
         yield history
-
-
-def usable_cores() -> int:
-    affinity = getattr(os, "sched_getaffinity", None)
-    return min(MAX_WORKERS, len(affinity(0)) if affinity else os.cpu_count() or 1)
 
 
 def _project(db: Ledger, name: str) -> list[str]:

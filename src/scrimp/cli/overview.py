@@ -6,7 +6,7 @@ from itertools import zip_longest
 import click
 
 from scrimp.cli import notes, options
-from scrimp.cli.history import History, open_history, usable_cores
+from scrimp.cli.history import History, open_history
 from scrimp.cli.output import print_json, print_lines, screen_height, screen_width
 from scrimp.cli.overview_quota import quota_lines
 from scrimp.cli.table import fit, text_width
@@ -20,6 +20,7 @@ from scrimp.reports.quota import Subscription, quota_record, quotas
 from scrimp.reports.records import Record, figures
 from scrimp.reports.savings import saved_record
 from scrimp.reports.usage import Row
+from scrimp.system.cores import usable_cores
 
 _BARS = " ▁▂▃▄▅▆▇█"
 _ADVICE_SHOWN = 3
@@ -206,5 +207,4 @@ def _ranking(title: str, rows: list[tuple[str, Row]], whole: Row, width: int) ->
 
 
 def _visible(line: str) -> int:
-    # Only cut or foreign names need measuring, and measuring loads rich.
-    return text_width(click.unstyle(line).replace("…", "."))
+    return text_width(click.unstyle(line))

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from scrimp.cli import notes, options
-from scrimp.cli.history import open_history, showing_progress, usable_cores
+from scrimp.cli.history import open_history, showing_progress
 from scrimp.cli.output import print_json, print_lines, screen_width
 from scrimp.cli.table import Column, table
 from scrimp.core.formats import money, plural, share
@@ -24,6 +24,7 @@ from scrimp.reports.replay.view import (
     suggestions,
 )
 from scrimp.reports.savings import LEVERS
+from scrimp.system.cores import usable_cores
 
 _MAX_WIDTH = 100
 _PROJECTS = 12

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import click
 
 from scrimp.cli import notes, options
-from scrimp.cli.history import History, open_scratch, usable_cores
+from scrimp.cli.history import History, open_scratch
 from scrimp.cli.team_history import check_team, open_either
 from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import plural, printable
@@ -21,6 +21,7 @@ from scrimp.reports.layers.selection import (
     select,
 )
 from scrimp.reports.names import project_names, session_names
+from scrimp.system.cores import usable_cores
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -1,8 +1,9 @@
 """`scrimp skeleton`"""
 
 import re
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 
 import click
@@ -15,7 +16,10 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import printable
 from scrimp.shrink.languages import language_of
 from scrimp.shrink.skeleton import MAX_CHARACTERS, numbered, skeleton
+from scrimp.system.cores import usable_cores
 from scrimp.system.trees import project_files
+
+FILES_PER_WORKER = 12
 
 
 class Row(Struct):
@@ -55,15 +59,19 @@ def command(
     docstrings = settings.keep_docstrings if docstrings is None else docstrings
     class_attrs = settings.keep_class_attrs if class_attrs is None else class_attrs
     rows, titled = [], len(paths) > 1 or any(path.is_dir() for path in paths)
-    for path, text in _sources(paths):
-        text = numbered(text) if line_numbers else text
-        short = skeleton(text, path.suffix, docstrings, class_attrs)
-        name = printable(str(path))
-        if as_json:
-            rows.append(Row(name, language_of(path.suffix), len(text), len(short), short))
-        else:
-            lines = _shown(short.removesuffix("\n")).split("\n")
-            print_lines([f"==> {name} <==", *lines, ""] if titled else lines)
+    files = list(_files(paths))
+    work = partial(_row, line_numbers, docstrings, class_attrs)
+    with closing(_each(work, files)) as made:
+        for path, row in zip(files, made, strict=True):
+            if isinstance(row, str):
+                if path in paths:
+                    raise ScrimpError(row)
+                warn(f"{row} It is left out.")
+            elif as_json:
+                rows.append(row)
+            else:
+                lines = _shown(row.skeleton.removesuffix("\n")).split("\n")
+                print_lines([f"==> {row.path} <==", *lines, ""] if titled else lines)
     if as_json:
         print_json({"files": rows})
 
@@ -76,18 +84,43 @@ def _download(setting: str, allowed: bool) -> None:
     warn(f"{MODEL} is in {download_model(setting)}, and the proxy will use it from its next start.")
 
 
-def _sources(paths: tuple[Path, ...]) -> Iterator[tuple[Path, str]]:
+def _files(paths: tuple[Path, ...]) -> Iterator[Path]:
     for given in paths:
         if not given.is_dir():
-            yield given, _read(given)
-            continue
-        if not (files := [path for path in project_files(given) if language_of(path.suffix)]):
+            yield given
+        elif files := [path for path in project_files(given) if language_of(path.suffix)]:
+            yield from files
+        else:
             warn(f"{given} has no source file in a known language. See docs/skeletons.md.")
-        for path in files:
-            try:
-                yield path, _read(path)
-            except ScrimpError as error:
-                warn(f"{error} It is left out.")
+
+
+def _each(work: Callable[[Path], Row | str], files: list[Path]) -> Generator[Row | str, None, None]:
+    """In order, and on all the cores if there are enough files to pay for starting them."""
+    workers = min(usable_cores(), len(files) // FILES_PER_WORKER)
+    if workers < 2:
+        yield from map(work, files)
+        return
+    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+
+    from scrimp.system.children import follow_parent
+
+    pool = ProcessPoolExecutor(workers, initializer=follow_parent)
+    try:
+        yield from pool.map(work, files, chunksize=min(len(files) // (workers * 8), 16))
+    except BrokenProcessPool:
+        raise ScrimpError("A parser crashed. Name fewer files to find the one at fault.") from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _row(line_numbers: bool, docstrings: bool, class_attrs: bool, path: Path) -> Row | str:
+    """Or why the file cannot be read."""
+    try:
+        text = numbered(_read(path)) if line_numbers else _read(path)
+    except ScrimpError as error:
+        return str(error)
+    short = skeleton(text, path.suffix, docstrings, class_attrs)
+    return Row(printable(str(path)), language_of(path.suffix), len(text), len(short), short)
 
 
 def _read(path: Path) -> str:
@@ -99,7 +132,7 @@ def _read(path: Path) -> str:
             raise ScrimpError(f"{name} is over the 2 MB limit for a skeleton.")
         if b"\0" not in content:
             with suppress(UnicodeDecodeError):
-                return re.sub(r"\r\n?", "\n", content.decode("utf-8-sig"))
+                return content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
     except OSError as error:
         raise ScrimpError(f"Cannot read {name}: {error.strerror}.") from None
     raise ScrimpError(f"{name} is not UTF-8 text.")

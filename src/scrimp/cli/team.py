@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from scrimp.cli.history import History, open_history, usable_cores
+from scrimp.cli.history import History, open_history
 from scrimp.cli.output import print_json, print_lines, warn
 from scrimp.config.settings import load_settings
 from scrimp.core.formats import plural, printable
+from scrimp.system.cores import usable_cores
 from scrimp.system.faults import note_fault
 from scrimp.system.files import private_folder
 from scrimp.system.folders import data_folder

@@ -8,7 +8,7 @@ import click
 from msgspec.structs import asdict
 
 from scrimp.cli import notes, options
-from scrimp.cli.history import open_history, showing_progress, usable_cores
+from scrimp.cli.history import open_history, showing_progress
 from scrimp.cli.output import print_json, print_lines, screen_width, warn
 from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import plural, printable
@@ -20,6 +20,7 @@ from scrimp.ledger.database import open_ledger
 from scrimp.reports.advice import DAYS
 from scrimp.reports.replay.run import replay
 from scrimp.reports.replay.view import replay_view
+from scrimp.system.cores import usable_cores
 
 _NOTHING = f"Nothing to propose from finished experiments or a replay of the last {DAYS} days."
 _WHEN = "It holds from the next `scrimp run` or `scrimp serve`."

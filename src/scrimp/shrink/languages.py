@@ -2,7 +2,7 @@
 
 from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -14,33 +14,43 @@ if TYPE_CHECKING:
 
 class Language(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     grammar: str
-    names: tuple[str, ...] = ()
-    base: str = ""
-    query: str = ""
+    names: tuple[str, ...]
+    bodies: tuple[str, ...]
+    definitions: tuple[str, ...]
+    hint: str
+    comments: tuple[str, ...]
+    wrappers: tuple[str, ...] = ()
+    docstrings: tuple[str, ...] = ()
+    attributes: tuple[str, ...] = ()
     comment: str = "//"
     placeholder: str = ""
 
 
 @cache
 def languages() -> dict[str, Language]:
-    return msgspec.toml.decode(data.read("skeletons.toml"), type=dict[str, Language])
+    tables: dict[str, dict[str, Any]] = msgspec.toml.decode(data.read("skeletons.toml"))
+    for table in tables.values():
+        table.setdefault("names", [])
+        for key, value in tables.get(table.pop("base", ""), {}).items():
+            if key != "names":
+                own = table.get(key)
+                table[key] = value + own if isinstance(own, list) else own or value
+    return msgspec.convert(tables, dict[str, Language])
 
 
 def language_of(path_or_language: str) -> str | None:
     """By a file's extension, or a fence's tag."""
-    word = path_or_language.rpartition(".")[2].lower()
-    return next((name for name, it in languages().items() if word in (name, *it.names)), None)
+    return _by_name().get(path_or_language.rpartition(".")[2].lower())
 
 
 @cache
-def compiled(name: str) -> "tuple[tree_sitter.Language, tree_sitter.Query]":
+def grammar(name: str) -> "tree_sitter.Language":
     import tree_sitter
 
     module, _, function = languages()[name].grammar.partition(".")
-    grammar = tree_sitter.Language(getattr(import_module(module), function)())
-    return grammar, tree_sitter.Query(grammar, _query(name) + "(ERROR) @unparsed")
+    return tree_sitter.Language(getattr(import_module(module), function)())
 
 
-def _query(name: str) -> str:
-    language = languages()[name]
-    return (_query(language.base) if language.base else "") + language.query
+@cache
+def _by_name() -> dict[str, str]:
+    return {word: name for name, it in languages().items() for word in (name, *it.names)}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from io import StringIO
 from itertools import groupby
 from typing import TYPE_CHECKING
 
@@ -18,8 +19,7 @@ Skeleton = Callable[[str, str, bool, bool], str]
 
 #: A mark takes more tokens than code of its length, so a cut must beat it by this many characters.
 _MARGIN = 12
-_LINES = re.compile(r".*\n|.+").findall
-_GUTTER = r" {0,9}([0-9]{1,9})(?:[\t→]|(?=\r?$))"
+_GUTTER = r" {0,9}+([0-9]{1,9}+)(?:[\t→]|(?=\r?$))"
 _NUMBER = re.compile(_GUTTER, re.M).match
 _LATER_NUMBERS = re.compile(r"\n" + _GUTTER, re.M).findall
 
@@ -32,11 +32,11 @@ def skeleton(
         return text
     from scrimp.shrink.bodies import find_cuts
 
-    lines = _LINES(text)
+    lines = _lines(text)
     pieces: list[str] = []
     done = 0
     for offset, code, gutter in _listings(text, lines):
-        source = "".join(code).encode(errors="replace")
+        source = (text if code is lines else "".join(code)).encode(errors="replace")
         for cut in _merged(find_cuts(source, language, docstrings, class_attrs), code):
             mark = _mark(cut, code, languages()[language])
             if len(mark) + _MARGIN < sum(map(len, code[cut.start : cut.stop])):
@@ -47,7 +47,11 @@ def skeleton(
 
 def numbered(text: str) -> str:
     """With a number and a tab before each line."""
-    return "".join(f"{number}\t{line}" for number, line in enumerate(_LINES(text), 1))
+    return "".join(f"{number}\t{line}" for number, line in enumerate(_lines(text), 1))
+
+
+def _lines(text: str) -> list[str]:
+    return StringIO(text, newline="\n").readlines()
 
 
 def _listings(text: str, lines: list[str]) -> Iterator[tuple[int, list[str], str]]:
@@ -73,8 +77,7 @@ def _merged(cuts: "list[Cut]", lines: list[str]) -> "list[Cut]":
         if cut.start > last.stop and not all(map(str.isspace, lines[last.stop : cut.start])):
             merged.append(cut)
         elif cut.stop > last.stop:
-            code = cut.code if last.code is None else last.code
-            merged[-1] = type(cut)(last.start, cut.stop, code)
+            last.stop, last.code = cut.stop, cut.code if last.code is None else last.code
     return merged
 
 
