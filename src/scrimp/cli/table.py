@@ -1,5 +1,6 @@
-"""A table that fits the terminal. rich's takes longer to import than a report takes to run."""
+"""A table that fits the terminal."""
 
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import repeat
 
@@ -65,9 +66,8 @@ def text_width(text: str) -> int:
     """In terminal cells."""
     if text.isascii():
         return len(text)
-    from rich.cells import cell_len
-
-    return cell_len(text)
+    spacing = [each for each in text if unicodedata.category(each) not in ("Mn", "Me", "Cf")]
+    return len(spacing) + sum(unicodedata.east_asian_width(each) in "WF" for each in spacing)
 
 
 def fit(text: str, width: int, right: bool = False) -> str:

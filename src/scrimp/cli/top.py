@@ -32,6 +32,9 @@ ONCE_REQUESTS = 20
 _FRAME_S = 1.0
 _PAUSE_PER_WORK = 10  # With a long history, looking for new log lines takes a while.
 _LONGEST_PAUSE_S = 10.0
+#: The alternate screen, with no cursor and no wrapping of long lines; and back again.
+_OWN_SCREEN, _USER_SCREEN = "\x1b[?1049h\x1b[?25l\x1b[?7l", "\x1b[?7h\x1b[?25h\x1b[?1049l"
+_HOME, _CLEAR_LINE = "\x1b[H", "\x1b[2K"
 
 
 @click.command("top", short_help="A live view of requests, spend, burn rate, cache and quota.")
@@ -104,17 +107,20 @@ class _Screen:
 
 
 def _watch(screen: _Screen, done: threading.Event) -> None:
-    from rich.console import Console
-    from rich.live import Live
-    from rich.text import Text
-
     gc.enable()
-    console = Console(no_color=None if screen.settings.color else True)
-    with Live(console=console, screen=True, auto_refresh=False) as live:
+    click.echo(_OWN_SCREEN, nl=False, color=True)
+    try:
         while not done.is_set():
-            text = Text.from_ansi("\n".join(screen.lines()), no_wrap=True, overflow="ellipsis")
-            live.update(text, refresh=True)
+            height = shutil.get_terminal_size().lines
+            lines = (screen.lines() + [""] * height)[:height]
+            if not screen.settings.color or os.environ.get("NO_COLOR"):
+                lines = list(map(click.unstyle, lines))
+            frame = "\n".join(_CLEAR_LINE + line for line in lines)
+            click.echo(f"{_HOME}{frame}", nl=False, color=True)
             done.wait(_FRAME_S)
+    finally:
+        with suppress(OSError):  # The window was closed.
+            click.echo(_USER_SCREEN, nl=False, color=True)
 
 
 @contextmanager

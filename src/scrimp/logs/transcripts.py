@@ -2,6 +2,7 @@
 
 import glob
 import os
+import sys
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -63,7 +64,7 @@ def _temporary_folders() -> list[str]:
     """Anyone can write to the temporary folder, so only the user's own folders there are read."""
     bases = {"/tmp", *(os.environ.get(name) for name in ("CLAUDE_CODE_TMPDIR", "TMPDIR", "TEMP"))}
     found = [f for base in bases if base for f in glob.glob(f"{glob.escape(base)}/claude*/")]
-    return [f for f in found if os.name == "nt" or os.stat(f).st_uid == os.getuid()]
+    return [f for f in found if sys.platform == "win32" or os.stat(f).st_uid == os.getuid()]
 
 
 def _is_subagent_log(path: Path) -> bool:
