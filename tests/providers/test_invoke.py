@@ -1,3 +1,4 @@
+import base64
 import json
 from urllib.parse import urlsplit
 
@@ -6,7 +7,7 @@ import pytest
 from scrimp import data
 from support.anthropic_api import AnthropicApi
 from support.catalogues import ALLOW, Answering, acme_at
-from support.corporate import PrivateAuthority
+from support.corporate import CorporateProxy, PrivateAuthority
 from support.gemini_api import GeminiApi
 from support.home import billed
 from support.openai_api import OpenAiApi
@@ -35,6 +36,25 @@ def test_a_preset_is_billed_exactly_under_any_name(home, name, api):
     totals = home.report()["totals"]
     assert billed(totals) == dict(server.served) and said["evidence"] == "provider-reported"
     assert totals["cost_usd"] == said["cost_usd"] > 0
+
+
+def test_a_call_goes_through_the_companys_proxy_and_into_the_journal(home, tmp_path):
+    company, host = PrivateAuthority(tmp_path), "llm.corp.test"
+    preset = json.loads(data.read("providers.json"))[0] | {"url": f"https://{host}/v1/messages"}
+    with (
+        AnthropicApi(ssl_context=company.server_context(host)) as api,
+        CorporateProxy({host: api.port}) as corporate,
+    ):
+        login = corporate.url.replace("//", "//ann:p%40ss@")
+        env = {"HTTPS_PROXY": login, "NODE_EXTRA_CA_CERTS": str(company.file)}
+        assert "Done" in invoke(home, preset, env=env).stdout
+        assert [base64.b64decode(each) for each in corporate.logins] == [b"ann:p@ss"]
+        corporate.ports.clear()
+        for proxy, why in (login, "answered 403"), ("socks5://ann:p%40ss@127.0.0.1", "http://HOST"):
+            said = invoke(home, preset, env={"HTTPS_PROXY": proxy}, check=False).stderr
+            assert why in said and "p%40ss" not in said
+    assert corporate.asked == [f"{host}:443"] * 2
+    assert home.sql("SELECT kind FROM journal") == [("requests",)]
 
 
 def test_declared_paths_give_the_text_and_usage_and_a_prompt_stays_text(home):

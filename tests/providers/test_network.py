@@ -110,6 +110,12 @@ def test_the_addresses_that_were_judged_are_the_ones_dialled():
     assert fake.dialled == [("2606:2800::1", 443), ("93.184.216.34", 443)] and len(fake.asked) == 1
 
 
+def test_a_name_is_judged_before_a_proxy_is_asked_for_it(monkeypatch):
+    monkeypatch.setenv("HTTPS_PROXY", "http://proxy.example.test:3128")
+    fake = FakeNetwork(["10.0.0.1"])
+    assert "--allow-private-network" in refusal(fake.client(private=False)) and not fake.dialled
+
+
 def test_each_redirect_is_judged_and_their_number_is_limited():
     here = ["127.0.0.1"]
     fake = FakeNetwork(here, here, replies=[redirect("/b?c=d"), OK])

@@ -7,7 +7,7 @@ import pytest
 from yarl import URL
 
 from scrimp.proxy.outbound import corporate_proxy
-from scrimp.proxy.terminals import network_variables
+from scrimp.system.company import network_variables
 from support.anthropic_api import AnthropicApi
 from support.corporate import CorporateProxy, PrivateAuthority
 from support.loopback import free_port

@@ -26,7 +26,7 @@ from aiohttp import web
 from scrimp.proxy import directory
 from scrimp.proxy.authority import Authority
 from scrimp.proxy.interception import client_variables, ssl_folder
-from scrimp.proxy.terminals import network_variables
+from scrimp.system.company import network_variables
 from support.anthropic_api import AnthropicApi, call
 from support.clients import CODEX_ENV, GEMINI_ENV, configure_gemini
 from support.corporate import CorporateProxy, PrivateAuthority

@@ -1,7 +1,9 @@
 import asyncio
 import http.client
 import json
+import os
 import socket
+import sys
 import time
 from contextlib import closing
 from itertools import pairwise
@@ -92,6 +94,26 @@ def test_it_admits_only_whom_the_proxy_would(home):
         assert address.endswith(f"/k/{TOKEN}/dashboard#project=a+b")
         assert get(address, "/dashboard")[0] == get(address, "/api/daily")[0] == 401
         assert get(address, f"/k/{TOKEN}/dashboard/api/totals")[0] == 200
+
+
+@pytest.mark.skipif(sys.platform != "linux" or os.geteuid(), reason="needs root, on Linux")
+@pytest.mark.parametrize("token", ["", TOKEN])
+def test_another_user_of_the_machine_needs_the_token(home, token):
+    with dashboard(home, env={"SCRIMP_TOKEN": token}) as address:
+        try:
+            os.seteuid(65534)
+        except OSError:
+            pytest.skip("needs a second user")
+        try:
+            theirs = socket.socket()
+        finally:
+            os.seteuid(0)
+        with theirs:
+            theirs.connect(("127.0.0.1", urlsplit(address).port))
+            theirs.sendall(
+                f"GET {urlsplit(address).path} HTTP/1.0\r\nHost: localhost\r\n\r\n".encode()
+            )
+            assert theirs.recv(100).split()[1] == (b"200" if token else b"403")
 
 
 def test_one_account_is_shown_and_its_key_stays_out_of_the_address(home):

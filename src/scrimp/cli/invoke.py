@@ -13,6 +13,7 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import fine_money, plural, printable
 from scrimp.core.subjects import MAX_NAME
 from scrimp.core.turn import Findings, Turn, Usage
+from scrimp.ledger import journal
 from scrimp.ledger.cards import cost
 from scrimp.ledger.database import open_ledger, transaction
 from scrimp.ledger.writer import record
@@ -58,6 +59,7 @@ def command(
         try:
             with transaction(db):
                 record(db, Findings(answer.turns), catalogue)
+                journal.append_requests(db, answer.turns)
         finally:
             _show(chosen.id, answer, catalogue, as_json)
 

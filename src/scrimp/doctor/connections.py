@@ -12,10 +12,10 @@ from scrimp.config.settings import Settings
 from scrimp.config.upstreams import all_upstreams, checked_url
 from scrimp.doctor.findings import Finding
 from scrimp.proxy import directory
-from scrimp.proxy.access import is_loopback
 from scrimp.proxy.launch.launcher import AGENTS, local_port
 from scrimp.proxy.launch.plan import Launch, Unproxied
 from scrimp.proxy.sharing import occupant
+from scrimp.system.company import is_loopback
 
 _VARIABLES = ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "GOOGLE_GEMINI_BASE_URL")
 

@@ -1,21 +1,14 @@
 """Who may use the proxy: programs on this machine, or anyone who has the token."""
 
 import hmac
-import ipaddress
 from urllib.parse import urlsplit
 
 from scrimp.proxy.routing import Refused
+from scrimp.system.company import is_loopback
 from scrimp.wire.api import Headers
 
 MIN_TOKEN = 16
 TOKEN_HEADER = "x-scrimp-token"
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
 
 
 def same_secret(given: str, secret: str) -> bool:

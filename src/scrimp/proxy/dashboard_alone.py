@@ -11,9 +11,10 @@ from collections.abc import Callable
 from aiohttp import web
 
 from scrimp.core.errors import ScrimpError
-from scrimp.proxy.access import MIN_TOKEN, admit, is_loopback
+from scrimp.proxy.access import MIN_TOKEN, admit
 from scrimp.proxy.dashboard import Dashboard
 from scrimp.proxy.routing import Refused
+from scrimp.system.company import is_loopback
 
 
 def serve_dashboard(
@@ -38,7 +39,7 @@ async def _serve(
         except Refused as refusal:
             return web.json_response({"error": str(refusal)}, status=refusal.status)
         if dashboard.owns(target):
-            return await dashboard.handle(request.method, target)
+            return await dashboard.handle(request, target, token)
         if target == "/":
             return web.Response(status=307, headers={"Location": "dashboard"})
         return web.json_response({"error": "Only /dashboard is served here."}, status=404)

@@ -15,7 +15,7 @@ from xxhash import xxh3_64_hexdigest
 
 from scrimp.config.upstreams import OFFICIAL
 from scrimp.core.errors import ScrimpError
-from scrimp.proxy.terminals import CA_FILE_VARIABLES, OUTER_PROXY, PROXY_USER, network_variables
+from scrimp.system.company import CA_FILE_VARIABLES, OUTER_PROXY, PROXY_USER, network_variables
 from scrimp.system.files import private_folder, write_atomically
 from scrimp.system.folders import data_folder
 

@@ -2,16 +2,13 @@
 
 import ssl
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any
-from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
 import aiohttp
 from multidict import CIMultiDict
 from yarl import URL
 
-from scrimp.proxy.access import is_loopback
-from scrimp.proxy.terminals import CA_FILE_VARIABLES
+from scrimp.system.company import TRUST_VARIABLES, proxy_for, trusting
 
 MAX_HEADER_BYTES = 65_536
 CONNECT_S = 30
@@ -32,13 +29,7 @@ def end_to_end(headers: Iterable[tuple[str, str]]) -> CIMultiDict[str]:
 
 def corporate_proxy(url: URL, network: dict[str, str]) -> str | None:
     # aiohttp's `trust_env` would also send the passwords in ~/.netrc.
-    scheme = "https" if url.scheme in ("https", "wss") else "http"
-    proxy = network.get(f"{scheme}_proxy") or network.get("all_proxy")
-    if not proxy or is_loopback(url.host or ""):
-        return None
-    if proxy_bypass_environment(f"{url.host}:{url.port}", {"no": network.get("no_proxy", "")}):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"
+    return proxy_for(url.scheme, url.host or "", url.port, network)
 
 
 #: What reaching an upstream, or reading from it, can raise.
@@ -67,19 +58,7 @@ class Outbound:
         return options
 
     def _context(self, network: dict[str, str]) -> ssl.SSLContext:
-        *files, folder = key = tuple(
-            network.get(name, "") for name in (*CA_FILE_VARIABLES, "SSL_CERT_DIR")
-        )
+        key = tuple(network.get(name, "") for name in TRUST_VARIABLES)
         if key not in self._trust:
-            import certifi
-
-            context = ssl.create_default_context()
-            # Some builds of Python find no system certificates, and agents bring their own.
-            context.load_verify_locations(certifi.where(), folder or None)
-            # Corporate authorities often lack the extensions that strict checking wants.
-            context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-            for file in filter(None, files):
-                with suppress(OSError):  # The agents ignore a file that they cannot load, too.
-                    context.load_verify_locations(file)
-            self._trust[key] = context
+            self._trust[key] = trusting(network)
         return self._trust[key]

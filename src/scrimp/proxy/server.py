@@ -22,7 +22,7 @@ from scrimp.ledger.calendar import Calendar, find_zone
 from scrimp.ledger.database import open_ledger
 from scrimp.pricing.rates import usd
 from scrimp.proxy import directory
-from scrimp.proxy.access import MIN_TOKEN, admit, is_loopback, same_secret
+from scrimp.proxy.access import MIN_TOKEN, admit, same_secret
 from scrimp.proxy.bridges import Bridges
 from scrimp.proxy.dashboard import Dashboard
 from scrimp.proxy.guarding import Guard
@@ -34,8 +34,9 @@ from scrimp.proxy.relay import Relay
 from scrimp.proxy.routing import Refused, route, vendor_of
 from scrimp.proxy.saver import Saver
 from scrimp.proxy.status_files import StatusFiles
-from scrimp.proxy.terminals import Terminal, network_variables
+from scrimp.proxy.terminals import Terminal
 from scrimp.proxy.tunnel import Tunnels
+from scrimp.system.company import is_loopback, network_variables
 from scrimp.system.faults import note_fault
 from scrimp.system.processes import Process
 from scrimp.wire.apis import error_body
@@ -156,7 +157,7 @@ class Proxy:
             if target == "/health":
                 return await self._health()
             if self._dashboard.owns(target):
-                return await self._dashboard.handle(request.method, target)
+                return await self._dashboard.handle(request, target, self.settings.token)
             return await self.relay.handle(request, route(terminal, target, headers))
         except Refused as refusal:
             return refusal_response(refusal, target, request)

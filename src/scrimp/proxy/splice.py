@@ -1,7 +1,6 @@
 """Joins a client to a host that is no provider's, and reads nothing that passes."""
 
 import asyncio
-import base64
 import socket
 from contextlib import closing, suppress
 from ipaddress import ip_address
@@ -10,6 +9,7 @@ from yarl import URL
 
 from scrimp.proxy.outbound import CONNECT_S, Outbound, corporate_proxy
 from scrimp.proxy.routing import Refused
+from scrimp.system.company import connect_request
 
 Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
@@ -43,14 +43,10 @@ async def _through(proxy: URL, url: URL, network: dict[str, str], outbound: Outb
     if proxy.scheme not in ("http", "https"):
         raise ValueError(f"only an HTTP proxy can be used, and yours is {proxy.scheme}")
     target = f"{url.host_subcomponent}:{url.port}"
-    head = f"CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n"
-    if proxy.user:
-        login = base64.b64encode(f"{proxy.user}:{proxy.password or ''}".encode()).decode()
-        head += f"Proxy-Authorization: Basic {login}\r\n"
     context = outbound.options(proxy, network).get("ssl")
     reader, writer = await asyncio.open_connection(proxy.raw_host, proxy.port, ssl=context)
     try:
-        writer.write(f"{head}\r\n".encode())
+        writer.write(connect_request(target, proxy.user, proxy.password))
         status = int((await reader.readuntil(b"\r\n\r\n")).partition(b" ")[2][:3])
         if status // 100 != 2:
             raise ValueError(f"the proxy {proxy.host} answered {status}")

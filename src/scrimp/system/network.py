@@ -1,18 +1,19 @@
 """The one client for scrimp's own calls. It resolves a name once, and dials what it has judged."""
 
 import http.client
+import os
 import socket
-import ssl
 import time
 from collections.abc import Callable, Mapping
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import NamedTuple
-from urllib.parse import SplitResult, urljoin, urlsplit
+from urllib.parse import SplitResult, unquote, urljoin, urlsplit
 
 from scrimp import __version__
 from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import printable
+from scrimp.system.company import connect_request, network_variables, proxy_for, trusting
 
 Address = IPv4Address | IPv6Address
 
@@ -145,18 +146,51 @@ class Client:
     def _open(self, parts: SplitResult) -> socket.socket:
         host, secure = parts.hostname or "", parts.scheme == "https"
         port = parts.port or (443 if secure else 80)
-        addresses = self._resolve(host, port)
+        network = network_variables(dict(os.environ))
+        proxy, addresses = proxy_for(parts.scheme, host, port, network), []
+        try:
+            addresses = self._resolve(host, port)
+        except socket.gaierror:
+            if not proxy:  # Behind one, outside names often resolve only there.
+                raise
         for address in addresses:
             self._judge(host, ip_address(address), secure)
+        opened = self._tunnel(proxy, host, port) if proxy else self._dial(addresses, port)
+        return trusting(network).wrap_socket(opened, server_hostname=host) if secure else opened
+
+    def _dial(self, addresses: list[str], port: int) -> socket.socket:
         failure = OSError("the name has no address")
         for address in addresses:
             try:
-                opened = self._connect(address, port)
+                return self._connect(address, port)
             except OSError as error:
                 failure = error
-            else:
-                return _trust().wrap_socket(opened, server_hostname=host) if secure else opened
         raise failure
+
+    def _tunnel(self, url: str, host: str, port: int) -> socket.socket:
+        """The user chose the proxy, so it may be private. No message holds its password."""
+        try:
+            proxy = urlsplit(url)
+            name, its_port = proxy.hostname, proxy.port or 80
+        except ValueError:
+            name = None
+        if not name or proxy.scheme != "http":
+            raise OSError("HTTPS_PROXY or ALL_PROXY must be of the form http://HOST:PORT")
+        try:
+            opened = self._dial(self._resolve(name, its_port), its_port)
+        except OSError as error:
+            raise OSError(f"the proxy {name} cannot be reached") from error
+        with ExitStack() as unless_open:
+            unless_open.callback(opened.close)
+            target = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+            login = unquote(proxy.username or ""), unquote(proxy.password or "")
+            opened.sendall(connect_request(target, *login))
+            with http.client.HTTPResponse(opened, method="CONNECT") as answer:
+                answer.begin()
+            if answer.status // 100 != 2:
+                raise OSError(f"the proxy {name} answered {answer.status}")
+            unless_open.pop_all()
+        return opened
 
     def _judge(self, host: str, address: Address, secure: bool) -> None:
         name = host if host == str(address) else f"{host} ({address})"
@@ -169,14 +203,6 @@ class Client:
                 f"{name} is a private or loopback address."
                 " Add --allow-private-network to permit it."
             )
-
-
-def _trust() -> ssl.SSLContext:
-    import certifi
-
-    context = ssl.create_default_context()
-    context.load_verify_locations(certifi.where())  # Some builds of Python find no others.
-    return context
 
 
 def _read(response: http.client.HTTPResponse, deadline: float) -> Reply:

@@ -13,7 +13,7 @@ import msgspec
 
 from scrimp.core.jsonish import BAD_DATA, decode
 from scrimp.proxy.launch.plan import Launch, Plan, Unproxied, bypassing_loopback
-from scrimp.proxy.terminals import network_variables
+from scrimp.system.company import network_variables
 from scrimp.system.files import write_atomically
 
 BASE_URL = "ANTHROPIC_BASE_URL"

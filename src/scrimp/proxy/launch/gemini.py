@@ -10,7 +10,7 @@ from pathlib import Path
 from scrimp.core.jsonish import json_with_comments
 from scrimp.proxy.launch.files import Table, dotenv, lookup, merged, read_table
 from scrimp.proxy.launch.plan import Launch, Plan, Unproxied
-from scrimp.proxy.terminals import network_variables
+from scrimp.system.company import network_variables
 
 BASE_URL = "GOOGLE_GEMINI_BASE_URL"
 _AUTH = "GEMINI_CLI_AUTH_OVERRIDE"

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from scrimp.proxy.interception import client_variables
 from scrimp.proxy.launch.plan import Launch, Plan
-from scrimp.proxy.terminals import network_variables
+from scrimp.system.company import network_variables
 
 
 def intercepting(

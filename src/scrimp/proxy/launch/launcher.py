@@ -16,7 +16,8 @@ from scrimp.core.errors import ScrimpError
 from scrimp.proxy import directory
 from scrimp.proxy.launch.plan import Launch, Planner, Unproxied, bypassing_loopback
 from scrimp.proxy.sharing import Membership, occupant
-from scrimp.proxy.terminals import Terminal, network_variables
+from scrimp.proxy.terminals import Terminal
+from scrimp.system.company import network_variables
 from scrimp.system.processes import Process, find_program, run_in_front
 
 #: Each has a module beside this one. Any other program is planned by `command`.

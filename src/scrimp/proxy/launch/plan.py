@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from scrimp.proxy.terminals import network_variables
+from scrimp.system.company import network_variables
 
 
 class Launch(Struct):
