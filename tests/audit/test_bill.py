@@ -112,6 +112,24 @@ def test_user_files_are_listed_on_request(home):
     ]
 
 
+@pytest.mark.parametrize(
+    ("agent", "variable", "usual", "moved"),
+    [
+        ("claude", "CLAUDE_CONFIG_DIR", ".claude/CLAUDE.md", "CLAUDE.md"),
+        ("codex", "CODEX_HOME", ".codex/AGENTS.md", "AGENTS.md"),
+        ("gemini", "GEMINI_CLI_HOME", ".gemini/GEMINI.md", ".gemini/GEMINI.md"),
+    ],
+)
+def test_user_files_are_where_a_variable_moved_them(
+    home, monkeypatch, agent, variable, usual, moved
+):
+    home.write(usual, "Not loaded.")
+    home.write(f"../work [1]/{moved}", "Mine.")
+    monkeypatch.setenv(variable, str(home.path.parent / "work [1]"))
+    listed = items(plant(home, {}), agent, user=True)
+    assert [(item.path, item.bytes) for item in listed] == [(f"~/../work [1]/{moved}", 5)]
+
+
 @pytest.mark.parametrize("start", ["", "\ufeff"])
 @pytest.mark.parametrize("end", ["\n", "\r\n"])
 def test_front_matter_chooses_the_mode_however_it_is_saved(home, start, end):

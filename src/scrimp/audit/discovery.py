@@ -1,13 +1,19 @@
 """Which files an adapter's patterns find, and which of them hide others."""
 
+import glob
+import os
 import posixpath
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from string import Template
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from scrimp.audit.documents import Document
 from scrimp.audit.globs import encoded, expanded, expression
 from scrimp.audit.trees import Tree
-from scrimp.config.adapters import InstructionFiles
+from scrimp.config.adapters import Adapter, InstructionFiles
 
 MAX_LISTED = 256  # patterns in one of an agent's settings
 
@@ -23,6 +29,22 @@ class Found(NamedTuple):
 
 def is_within(folder: str, outer: str) -> bool:
     return not outer or f"{folder}/".startswith(f"{outer}/")
+
+
+def user_rows(adapter: Adapter, home: Tree) -> list[InstructionFiles]:
+    """Where the agent's own variables have moved them, still by their path from the home folder."""
+    given = {name: value for name, value in os.environ.items() if value}
+
+    def moved(pattern: str) -> str:
+        for start, place in adapter.user_moves.items():
+            if pattern.startswith(start):
+                with suppress(KeyError, ValueError):  # It is not set, or is on another drive.
+                    path = os.path.expanduser(Template(place).substitute(given))
+                    path = glob.escape(os.path.relpath(path, home.root).replace(os.sep, "/"))
+                    return posixpath.normpath(f"{path}/{pattern[len(start) :]}")
+        return pattern
+
+    return [replace(row, pattern=moved(row.pattern)) for row in adapter.user_files]
 
 
 def discover(
@@ -67,7 +89,7 @@ def _matches(
 
 def _placed(tree: Tree, pattern: str, anywhere: bool) -> Iterator[tuple[str, str]]:
     pattern = posixpath.normpath(pattern.replace("\\", "/"))
-    if pattern.startswith(("/", "../")):
+    if pattern.startswith("/" if tree.origin == "user" else ("/", "../")):
         return
     for path in tree.matching("**/" + pattern if anywhere else pattern):
         names = path.split("/")

@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 
 from msgspec import Struct
 
-from scrimp.audit.discovery import Found, Reader, discover, is_within
+from scrimp.audit.discovery import Found, Reader, discover, is_within, user_rows
 from scrimp.audit.documents import Document, blanked
 from scrimp.audit.records import Item
 from scrimp.audit.trees import MAX_BYTES, Tree
@@ -55,7 +55,7 @@ class Loader:
 
     def load(self, tree: Tree) -> None:
         own = tree.origin == "user"
-        rows = self.adapter.user_files if own else self.adapter.instruction_files
+        rows = user_rows(self.adapter, tree) if own else self.adapter.instruction_files
         working = "" if own else self.working
         found = discover(tree, rows, working, self.read)
         for each in sorted(found, key=lambda each: not is_within(working, each.folder)):

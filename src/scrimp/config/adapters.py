@@ -114,6 +114,7 @@ class Adapter(Struct, forbid_unknown_fields=True, frozen=True):
     resume: Resume | None = None
     title: Annotated[str, Meta(max_length=64)] = ""
     user_files: Annotated[list[InstructionFiles], Meta(max_length=64)] = []  # from the home folder
+    user_moves: dict[_Text, _Text] = {}  # the start of a pattern, and where a variable puts it
     imports: Imports | None = None
     cap: Cap | None = None
     drops: list[Literal["front_matter", "comments", "copies"]] = []  # before it sends a file
