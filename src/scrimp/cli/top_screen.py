@@ -73,7 +73,7 @@ def request_table(requests: list[Request], calendar: Calendar, now: int, width: 
     columns = [
         Column("Time", times),
         Column("Agent", [r.thread.agent or "-" for r in requests], rank=4),
-        Column("Project", [projects[r.thread.project] for r in requests], rank=2, least=10),
+        Column("Project", [projects[r.thread.project] for r in requests], rank=2, least=12),
         Column("Model", [r.model.removeprefix("claude-") or UNKNOWN for r in requests], least=12),
         Column("Context", [short_count(r.usage.prompt) for r in requests], right=True),
         Column("Cached", map(_cached, requests), right=True, rank=1),
