@@ -21,7 +21,10 @@ def main() -> None:
         wrap(sys.argv[3:], "default")
     from scrimp.cli.main import cli
 
-    cli(prog_name="scrimp")
+    try:
+        cli(prog_name="scrimp")
+    finally:
+        gc.freeze()  # Python would otherwise look through every object as it exits.
 
 
 if __name__ == "__main__":

@@ -4,21 +4,23 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import date
 from pathlib import Path
 
 import click
 from msgspec import Struct
 from msgspec.structs import replace
 
-from scrimp.cli.output import warn
+from scrimp.cli.output import from_home, warn
 from scrimp.config.settings import Settings, load_settings
 from scrimp.core.formats import plural, printable
-from scrimp.ledger import journal, queries
+from scrimp.ledger import queries
 from scrimp.ledger.calendar import Calendar, find_zone
 from scrimp.ledger.database import Ledger, open_ledger
 from scrimp.logs.agents import Agent, select_agents
 from scrimp.logs.indexer import index
 from scrimp.reports.names import find_account, find_project
+from scrimp.system import inbox
 from scrimp.system.cores import usable_cores
 
 MAX_PROBLEMS_NAMED = 5
@@ -35,16 +37,22 @@ class History(Struct):
     folders: list[str]  # where logs were looked for
     settings: Settings
 
+    def span(self, since: date | None, until: date | None, last: int | None) -> queries.Span:
+        """From the flags of those names."""
+        if last:
+            since = self.calendar.first_day("daily", self.calendar.day(self.now), 1 - last)
+        return self.calendar.span(since, until)
+
     def why_empty(self) -> list[str]:
         """What to say when a report has no rows."""
-        if any(queries.active_spans(self.db, lambda _: queries.ALL_TIME, only=self._agents())):
+        if queries.active_spans(self.db, lambda _: queries.ALL_TIME, only=self._agents()):
             return ["No usage matches. Widen the dates, or drop a filter."]
-        looked = [f"  {printable(folder)}" for folder in self.folders]
+        looked = [f"  {printable(from_home(folder))}" for folder in self.folders]
         return [
             "No usage found yet." + " scrimp looked for agents' logs in:" * bool(looked),
             *looked,
             "",
-            "Start an agent with `scrimp run claude`, or see sample data with `scrimp --demo`.",
+            "Start an agent with `scrimp run claude`, or see a sample with `scrimp --demo`.",
         ]
 
     def _agents(self) -> queries.Filter:
@@ -70,7 +78,9 @@ def open_history(
         from scrimp.reports.demo import demo_path, fill_demo
     with open_ledger(demo_path() if demo else None) as db:
         folders = [] if demo else _index(db, settings, agents)
-        if not demo:
+        if not demo and inbox.waiting():
+            from scrimp.ledger import journal
+
             journal.collect(db)
         if task_files and not demo:
             from scrimp.logs.transcripts import index_task_files

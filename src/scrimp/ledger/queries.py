@@ -150,22 +150,32 @@ def spend(
 
 def active_spans(
     db: Ledger, around: Callable[[int], Span], within: Span = ALL_TIME, only: Filter | None = None
-) -> Iterator[Span]:
+) -> list[Span]:
     """The span `around` the first turn's quarter-hour, then that around the next turn after it."""
+    spans: list[Span] = []
+
+    def end_of(quarter: int) -> int:
+        spans.append(span := around(quarter * QUARTER_MS))
+        return span[1] // QUARTER_MS
+
     if isinstance(db, Remote):  # Empty spans cost it less than a question about each.
         first, last = db.extent() or (0, 0)
-        start = max(first, within[0])
-        while start < min(last, within[1]):
-            yield (span := around(start))
-            start = span[1]
-        return
+        quarter = max(first, within[0]) // QUARTER_MS
+        while quarter < min(last, within[1]) // QUARTER_MS:
+            quarter = end_of(quarter)
+        return spans
     only = only or {}
-    query = f"SELECT quarter {_rows('rollup', (), only)} ORDER BY quarter LIMIT 1"
-    (start, end), values = within, _values(only)
-    while row := db.execute(query, (start // QUARTER_MS, end // QUARTER_MS, *values)).fetchone():
-        span = around(row[0] * QUARTER_MS)
-        yield span
-        start = span[1]
+    rows = _rows("rollup", (), only, "quarter >= reached AND quarter < ?2")
+    db.create_function("end_of", 1, end_of)
+    db.execute(  # One statement for all the spans takes half as long as one for each.
+        f"""WITH RECURSIVE walk (reached) AS (
+            SELECT ?1 UNION ALL
+            SELECT (SELECT end_of(quarter) FROM (SELECT quarter {rows} ORDER BY quarter LIMIT 1))
+            FROM walk WHERE reached NOTNULL
+        ) SELECT count(*) FROM walk""",
+        (within[0] // QUARTER_MS, within[1] // QUARTER_MS, *_values(only)),
+    ).fetchall()
+    return spans
 
 
 def extent(db: Ledger) -> Span | None:
@@ -220,7 +230,7 @@ def _summing(only: Filter) -> str:
     """One statement for all the spans, of which there may be thousands."""
     rows = _rows("rollup", (), only, "quarter >= first AND quarter < last")
     return f"""
-        WITH spans (position, first, last) AS (
+        WITH spans (position, first, last) AS MATERIALIZED (
             SELECT key, json_extract(value, '$[0]'), json_extract(value, '$[1]') FROM json_each(?)
         )
         SELECT position, (SELECT iif(count(*), {_SUMMARY}, NULL) {rows}) FROM spans"""

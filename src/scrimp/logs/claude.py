@@ -106,7 +106,7 @@ class Reader(LogReader):
         problems = {}
         for position, line in enumerate(lines):
             try:
-                if isinstance(line, Record):
+                if type(line) is Record:  # `isinstance` is slow to refuse a Struct's class.
                     if self.latest < line.timestamp < _TOO_LATE:
                         self.latest = line.timestamp
                         if self.total is not None:
@@ -118,7 +118,7 @@ class Reader(LogReader):
                 elif isinstance(line, tuple):
                     tool, subject = self.calls.pop(line[0], NO_CALL)
                     self.waiting.append(Entry("result", line[1], tool, subject))
-                elif problem := self.try_read(line, found):
+                elif isinstance(line, bytes) and (problem := self.try_read(line, found)):
                     problems[position] = problem
             except BAD_DATA as error:
                 problems[position] = str(error)

@@ -1,5 +1,7 @@
 """Rates and exact cost. Money is a whole number of picodollars, so sums never round."""
 
+from typing import Any
+
 from msgspec import Struct
 
 from scrimp.core.turn import Usage
@@ -20,19 +22,20 @@ class Rates(Struct, frozen=True, omit_defaults=True, gc=False):
     since: int = 0  # the second of the UTC day from which they apply
 
     def cost(self, usage: Usage) -> int | None:
-        total = 0
-        for count, rate in (
-            (usage.input, self.input),
-            (usage.output, self.output),
-            (usage.cache_read, self.cache_read),
-            (usage.cache_write - usage.cache_write_long, self.cache_write),
-            (usage.cache_write_long, self.cache_write_long),
-            (usage.web_searches, self.web_search),
-        ):
-            if count:
-                if rate is None:
-                    return None
-                total += count * rate
+        long = usage.cache_write_long
+        short = usage.cache_write - long
+        rates: Any = self  # An unknown rate fails only where something was billed at it.
+        try:
+            total: int = (
+                (usage.input and usage.input * rates.input)
+                + (usage.output and usage.output * rates.output)
+                + (usage.cache_read and usage.cache_read * rates.cache_read)
+                + (short and short * rates.cache_write)
+                + (long and long * rates.cache_write_long)
+                + (usage.web_searches and usage.web_searches * rates.web_search)
+            )
+        except TypeError:
+            return None
         return total
 
 
