@@ -1,6 +1,9 @@
 """Redaction speed on logs, source code and crafted input: python bench/redaction.py"""
 
+import base64
+import json
 import random
+import sys
 import sysconfig
 import time
 from pathlib import Path
@@ -44,6 +47,33 @@ def source():
     return b"".join(path.read_bytes() for path in own)[:SIZE]
 
 
+def json_logs():
+    chance = random.Random(0)
+    rows = (
+        {"ts": chance.random(), "msg": "done", "input_tokens": n, "id": chance.randbytes(8).hex()}
+        for n in range(SIZE // 90)
+    )
+    return "\n".join(map(json.dumps, rows)).encode()
+
+
+def minified():
+    """The scripts with very long lines that came with the virtual environment."""
+    scripts = (path.read_bytes() for path in sorted(Path(sys.prefix).rglob("*.js")))
+    data = b"".join(text for text in scripts if text.count(b"\n") * 1000 < len(text))
+    return (data * (SIZE // len(data) + 1))[:SIZE]
+
+
+INPUTS = {
+    "logs": logs,
+    "coloured logs": lambda: logs(b"\x1b[32mINFO\x1b[0m"),
+    "JSON logs": json_logs,
+    "non-ASCII logs": lambda: logs("Запрос обработан 请求已完成".encode()),
+    "source code": source,
+    "minified scripts": minified,
+    "base64": lambda: base64.encodebytes(random.Random(0).randbytes(SIZE * 3 // 4)),
+}
+
+
 def speed(data, runs=3):
     """MB per second of processor time, in the best of `runs`, fed in chunks as from a pipe."""
     times = []
@@ -61,9 +91,8 @@ def main():
     started = time.process_time()
     Redactor().text("a label")
     print(f"first use      {(time.process_time() - started) * 1000:6.0f} ms")
-    coloured = logs(b"\x1b[32mINFO\x1b[0m")
-    for name, data in (("logs", logs()), ("coloured logs", coloured), ("source code", source())):
-        rate = speed(data)
+    for name, make in INPUTS.items():
+        rate = speed(make(), runs=5)
         show(f"a GB of {name}", 1000 / rate, " s", 1000 / TARGET, f"{rate:.0f} MB/s")
     print("crafted, in MB/s at 20 KB and at 200 KB; equal figures mean linear time")
     for unit in CRAFTED:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tracemalloc
 from itertools import pairwise
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
@@ -13,7 +14,9 @@ from hypothesis import strategies as st
 
 from scrimp.config.settings import load_settings
 from scrimp.core.errors import ScrimpError
+from scrimp.shrink import redaction
 from scrimp.shrink.redaction import OVERLAP, WINDOW, Redactor
+from scrimp.shrink.secret_rules import matches_through_colour
 
 REDACTOR = Redactor()
 HEX = "0123456789abcdef"
@@ -78,6 +81,14 @@ ANY_VALUE = [
     "db:\r\n  password: §\r\n  port: 1",
     "compose.yml:7:  POSTGRES_PASSWORD: § # local",
     "<password>§</password>",
+    "[pypi]\npassword = §\nusername = me",
+    "env:\r\n  - name: DB_PASSWORD\r\n    value: §\r\n  - name: PORT\r\n    value: 5432",
+    '  "name": "CI_TOKEN",\n  "value": "§"',
+    '[{"name":"DB_PASSWORD","value":"§"}]',
+    "db:\n  password: |-\n    §\n  port: 1",
+    "machine host login me password §",
+    "machine host\n  login me\n  password §",
+    "CREATE USER app WITH PASSWORD '§';",
 ]
 RANDOM_VALUE = [
     "aws_secret_access_key = §",
@@ -91,6 +102,10 @@ RANDOM_VALUE = [
 ]
 HARMLESS = [
     "token = get_token()",
+    "password = stored_password",
+    "    password = answer",
+    'log("password=",user.password,"done")',
+    "- name: DB_PASSWORD\n  valueFrom:\n    secretKeyRef:",
     "    password: str",
     "    password: Optional[str] = None",
     "  password: string;",
@@ -144,6 +159,7 @@ def test_a_key_is_replaced_and_named(kind, key, form):
     + [
         ("mysql://app:§@db/app", "p@ss:w0rd!"),
         ('password = "§"', r"two \"quoted\" wörds"),
+        ('"password": "§"', ";x9$Lq2vPw"),
         ("PASSWORD=§", "a,b;c&d)é"),
         ("PASSWORD=§", "Ro(3Jr!nMph"),
         ("  password: §", "*jeEg)UcXF7"),
@@ -256,6 +272,30 @@ def test_splitting_and_repeating_change_nothing(data, cuts):
     once = redactor.data(data)
     assert streamed(data, cuts, redactor) == once
     assert redactor.data(once) == once
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(TEXTS, st.lists(st.integers(0, 600), max_size=40))
+def test_the_shortcuts_for_long_coloured_output_miss_nothing(data, places):
+    for place in sorted(places, reverse=True):
+        data = data[:place] + b"\x1b[1;32m" + data[place:]
+    expected = REDACTOR.data(data)
+    with patch.multiple(redaction, MUCH_COLOUR=0, PIECE=1):
+        assert REDACTOR.data(data) == expected
+
+
+@pytest.mark.parametrize("code", ["\x1b[m", "\x1b[01;31m\x1b[K"])
+def test_every_rule_reads_through_colour_codes(code):
+    secrets = [key for _, key in KEYS] + private_key()[:1]
+    for text in secrets + [form.replace("§", noise(24)) for form in ANY_VALUE + RANDOM_VALUE]:
+        text = text.replace("\r", "")
+        assert matches_through_colour(code.join(["", *text, ""]).encode()), text
+
+
+def test_a_pause_does_not_forget_the_name_on_the_line_before():
+    stream = REDACTOR.stream()
+    shown = stream.feed(b"name: DB_PASSWORD\n  value: ") + stream.pause() + stream.feed(b"x9y\n")
+    assert shown == b"name: DB_PASSWORD\n  value: [redacted:secret]\n"
 
 
 def test_the_users_patterns():

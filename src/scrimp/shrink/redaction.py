@@ -6,13 +6,25 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
 from scrimp.shrink.private_keys import PrivateKeys
-from scrimp.shrink.secret_rules import MASK, Finding, Rule, survey, user_rules
+from scrimp.shrink.secret_rules import (
+    COLOUR,
+    MASK,
+    Finding,
+    Rule,
+    matches_through_colour,
+    survey,
+    user_rules,
+)
 
-BLOCK = 16 << 10  # small, because a rule that matches anywhere in a block rereads all of it
+#: Small, because a rule that matches anywhere in a block rereads all of it. Four hold a full pipe.
+BLOCK = 17 << 10
+PIECE = 2 << 10  # of a coloured block; only those that match get a closer look
+#: Coloured bytes, after which it pays to compile the rules that read through colour codes.
+MUCH_COLOUR = 256 << 10
 WINDOW = 256 << 10  # a longer line is read in windows that overlap
 OVERLAP = 16 << 10  # so this is the longest secret that is sure to be found whole in such a line
 
-_COLOUR = re.compile(rb"(\x1b\[[0-9;:]*+[mK])")
+_COLOUR = re.compile(f"({COLOUR})".encode())
 _LAST_WORD = re.compile(rb"(?<!\S)(\S++)\Z")
 _HARMLESS = re.compile(rb"[.sxFE]+|[A-Za-z]{1,12}\.*|.{0,24}[:?>\])%$#]|[^A-Za-z0-9]+")
 _PLACEHOLDER = re.compile(rb"\[redacted:[a-z-]{1,24}\]")
@@ -53,8 +65,11 @@ class Stream:
     """Gives back each line when it ends. How the input is split makes no difference."""
 
     def __init__(self, rules: Sequence[Rule]) -> None:
+        self.secrets = 0  # how many were replaced
         self._rules = rules
         self._keys = PrivateKeys()
+        self._due: list[Rule] = []  # the last line named a secret, which the next may hold
+        self._coloured = 0
         self._held = bytearray()
         self._given = 0  # held bytes that were given back already, and are kept as context
 
@@ -69,8 +84,9 @@ class Stream:
             end = word.start(1)
         if end <= self._given or self._keys.open:
             return b""
+        due = self._due
         shown = _redacted(self._settle(len(self._held), end, 0))
-        self._keys = PrivateKeys()  # the line is read again when it ends
+        self._keys, self._due = PrivateKeys(), due  # the line is read again when it ends
         return shown
 
     def close(self) -> bytes:
@@ -104,12 +120,34 @@ class Stream:
             if start < give and end > position:
                 yield block[position:start], ""
                 yield block[max(start, position) : end], kind
+                self.secrets += 1
                 position = end
         yield block[position:give], ""
         self._given = max(position, give) - drop
         del self._held[:drop]
 
     def _find(self, block: bytes) -> list[Finding]:
+        """Removing colour codes costs twice the search, so it is done only near a match."""
+        coloured = b"\x1b" in block
+        self._coloured += coloured * len(block)
+        if self._rules or not coloured or self._coloured < MUCH_COLOUR:
+            return self._look(block)
+        lines = block.replace(b"\r", b"\n")
+        if not self._may_hold(lines):
+            return []
+        found: list[Finding] = []
+        at = 0
+        while at < len(block):
+            end = lines.find(b"\n", at + PIECE) + 1 or len(block)
+            if end - at == len(block) or self._may_hold(lines[at:end]):
+                found += (Finding(at + a, at + b, kind) for a, b, kind in self._look(block[at:end]))
+            at = end
+        return found
+
+    def _may_hold(self, lines: bytes) -> bool:
+        return self._keys.open or bool(self._due) or matches_through_colour(lines)
+
+    def _look(self, block: bytes) -> list[Finding]:
         plain = _COLOUR.sub(b"", block) if b"\x1b" in block else block
         lines = plain.replace(b"\r", b"\n")
         seen = survey(lines)
@@ -118,7 +156,13 @@ class Stream:
             seen = survey(lines)
         found = self._keys.find(lines) if seen.private_key or self._keys.open else []
         for rule in (*seen.rules, *self._rules):
-            found += rule.find(lines)
+            if not rule.after:
+                found += rule.find(lines)
+        due, self._due = self._due, []
+        for rule in dict.fromkeys([*due, *(rule for rule in seen.rules if rule.after)]):
+            named, still_due = rule.find_after(lines, rule in due)
+            found += named
+            self._due += [rule] * still_due
         found = _merged(found)
         return _among_colours(found, block) if found and len(plain) < len(block) else found
 

@@ -9,6 +9,13 @@ from scrimp import data
 from scrimp.core.errors import ScrimpError
 
 MASK = b"\x1a"  # stands for each byte of a placeholder, so that no rule finds a secret in one
+COLOUR = r"\x1b\[[0-9;:]*[mK]"
+
+_NEXT_LINE = re.compile(rb"\n*+(.*)")
+#: Of a built-in pattern. The group is a part that matches one byte, or a line's start.
+_SYNTAX = re.compile(
+    r"\(\?(?:P<\w+>|i?:)|\{\d[\d,]*\}|\\b|(\\x..|\\.|\[(?:\\.|[^\]])+\]|[^()|*+?$])"
+)
 
 
 class Finding(NamedTuple):
@@ -21,6 +28,7 @@ class Rule(NamedTuple):
     kind: str
     pattern: str
     unless: str = ""
+    after: str = ""
     # The built-in rules read bytes, so that a password in any encoding is found whole.
     unicode: bool = False
 
@@ -31,6 +39,17 @@ class Rule(NamedTuple):
             start, end = match.span(group)
             if lines[start:end].strip(MASK) and not self._spares(lines, start, end):
                 yield Finding(start, end, self.kind)
+
+    def find_after(self, lines: bytes, due: bool) -> tuple[list[Finding], bool]:
+        """In each line that follows a match of `after`, and whether the next line is `due` too."""
+        ends = [match.end() for match in _compiled(self.after, False).finditer(lines)]
+        found: list[Finding] = []
+        for line in filter(None, (_NEXT_LINE.match(lines, end) for end in [0] * due + ends)):
+            if not line[1]:
+                return found, True
+            at = line.start(1)
+            found += (Finding(at + a, at + b, kind) for a, b, kind in self.find(line[1]))
+        return found, False
 
     def _spares(self, lines: bytes, start: int, end: int) -> bool:
         if not self.unless:
@@ -57,10 +76,15 @@ class Survey(NamedTuple):
 
 def survey(lines: bytes) -> Survey:
     """One pass tells which closer looks are worth taking."""
-    rules, automaton = _built_in()
-    hits = sorted(automaton.Match(lines) or ())
+    rules = _built_in()
+    hits = sorted(_automaton(False).Match(lines) or ())
     count = len(rules)
     return Survey([rules[hit] for hit in hits if hit < count], count in hits, count + 1 in hits)
+
+
+def matches_through_colour(lines: bytes) -> bool:
+    """False only if a survey would find nothing, once the colour codes were removed."""
+    return bool(_automaton(True).Match(lines))
 
 
 def _problem(pattern: str) -> str:
@@ -81,27 +105,37 @@ def _problem(pattern: str) -> str:
 
 
 @cache
-def _built_in() -> tuple[list[Rule], Any]:
+def _built_in() -> list[Rule]:
     import tomllib
-
-    import re2
 
     table = tomllib.loads(data.read("redaction.toml").decode())
 
     def expand(text: str) -> str:
         return re.sub("<([A-Z]+)>", lambda name: expand(table["parts"][name[1]]), text)
 
-    rules = [
-        Rule(rule["kind"], expand(rule["pattern"]), expand(rule.get("unless", "")))
-        for rule in table["rule"]
+    return [
+        Rule(rule["kind"], expand(rule["pattern"]), expand(rule["unless"]), expand(rule["after"]))
+        for rule in ({"unless": "", "after": "", **each} for each in table["rule"])
     ]
+
+
+@cache
+def _automaton(coloured: bool) -> Any:
+    import re2
+
     automaton = re2.Set.SearchSet(_options(unicode=False))
-    for rule in rules:
-        automaton.Add(_by_line(rule.pattern))
-    automaton.Add(rb"\[redacted:")
-    automaton.Add(b"PRIVATE KEY")
+    patterns = [rule.after or rule.pattern for rule in _built_in()]
+    for pattern in (*patterns, r"\[redacted:", "PRIVATE KEY"):
+        automaton.Add(_by_line(_SYNTAX.sub(_through_colour, pattern) if coloured else pattern))
     automaton.Compile()
-    return rules, automaton
+    return automaton
+
+
+def _through_colour(part: re.Match[str]) -> str:
+    """A code may follow any byte. It ends in a letter, so a word may start after it."""
+    if part[0] == r"\b":
+        return rf"(?:\b|{COLOUR})"
+    return f"(?:{part[1]}(?:{COLOUR})*)" if part[1] else part[0]
 
 
 @cache
