@@ -53,7 +53,7 @@ def test_a_listed_preset_is_a_valid_definition(home):
         ({"credential": {"env": "A", "prefix": KEY}}, "credential.prefix"),
         ({"render": "() => 1"}, "unknown field `render`"),
         ({"models": [{"id": "a"}, {"id": "a"}]}, "listed twice"),
-        ({"models": [{"id": "a", "tier": "huge"}]}, "small, standard, frontier"),
+        ({"models": [{"id": "a", "tier": "huge"}]}, "frontier, small, standard"),
     ],
 )
 def test_a_definition_is_refused_without_repeating_a_key(fields, why):

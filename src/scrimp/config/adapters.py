@@ -182,5 +182,5 @@ def parsed(content: bytes, kind: type[T], origin: str) -> T:
         return msgspec.json.decode(content.decode("utf-8-sig"), type=kind)
     except (ValueError, RecursionError) as error:
         raise ScrimpError(
-            printable(f"{origin}: {problem_of(error)}. See docs/sessions.md.")
+            printable(f"{origin}: {problem_of(error, content, kind)}. See docs/sessions.md.")
         ) from None

@@ -12,6 +12,8 @@ from scrimp.config.guard import Limits
 from scrimp.config.upstreams import Upstream
 from scrimp.core.choices import Choices, Profile
 from scrimp.core.errors import ScrimpError
+from scrimp.core.formats import printable
+from scrimp.core.jsonish import problem_of
 from scrimp.pricing.catalogue import Catalogue
 from scrimp.pricing.refreshed import FILE_NAME
 from scrimp.pricing.rules import Prices
@@ -198,7 +200,7 @@ def _checked(values: dict[str, Any], origin: str) -> Settings:
     try:
         return msgspec.convert(values, Settings, strict=False)
     except msgspec.ValidationError as error:
-        problem = str(error).replace("`$.", "`").replace("Object contains ", "")
+        problem = printable(problem_of(error, kind=Settings))
         raise ScrimpError(f"{origin}: {problem}. See docs/settings.md.") from None
 
 

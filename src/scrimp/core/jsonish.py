@@ -32,10 +32,45 @@ def json_with_comments(text: str) -> dict[str, Any]:
     return msgspec.json.decode(plain.strip() or "{}", type=dict[str, Any])
 
 
-def problem_of(error: Exception) -> str:
-    """One of `BAD_DATA`, for someone who wrote the JSON by hand."""
+def problem_of(error: Exception, content: bytes | None = None, kind: Any = None) -> str:
+    """One of `BAD_DATA`, for someone who wrote `content` by hand, to be read as a `kind`."""
     if isinstance(error, UnicodeDecodeError):
         return "it is not UTF-8; save it as UTF-8"
     if isinstance(error, RecursionError):
         return "it is nested too deeply"
-    return str(error).replace("`$.", "`").replace("Object contains ", "")[:300]
+    problem = str(error).replace("`$.", "`").replace("Object contains ", "")[:300]
+    if content is not None and not isinstance(error, msgspec.ValidationError):
+        content = content.removeprefix(b"\xef\xbb\xbf")
+        if not content.strip():
+            return "it is empty"
+        if byte := re.search(r"\(byte (\d+)\)$", problem):
+            line = content.count(b"\n", 0, int(byte[1])) + 1
+            return f"{problem[: byte.start()]}on line {line}"
+    return problem + (_choices(problem, kind) if kind else "")
+
+
+def _choices(problem: str, kind: Any) -> str:
+    """What could have stood in place of a wrong word."""
+    from difflib import get_close_matches
+
+    from msgspec import inspect
+
+    def plain(types: list[Any]) -> list[Any]:
+        inner = [each.type if isinstance(each, inspect.Metadata) else each for each in types]
+        return [member for each in inner for member in getattr(each, "types", [each])]
+
+    def fields(types: list[Any]) -> list[Any]:
+        return [field for each in types for field in getattr(each, "fields", ())]
+
+    types = plain([inspect.type_info(kind)])
+    for step in re.findall(r"\[[^]]*\]|\w+", problem.partition(" - at `")[2]):
+        inside = [
+            getattr(t, n) for t in types for n in ("item_type", "value_type") if hasattr(t, n)
+        ]
+        named = [field.type for field in fields(types) if field.encode_name == step]
+        types = plain(inside if step[0] == "[" else named)
+    if unknown := re.match(r"unknown field `([^`]*)`", problem):
+        near = get_close_matches(unknown[1].lower(), [f.encode_name for f in fields(types)], 1)
+        return f"; the nearest is `{near[0]}`" if near else ""
+    values = [str(value) for each in types for value in getattr(each, "values", ())]
+    return f"; choose from {', '.join(values)}" if values and "enum" in problem else ""

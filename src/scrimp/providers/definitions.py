@@ -1,8 +1,9 @@
 """Providers and catalogues of models, in TokenCops' format. The presets are written in it too."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Any, Literal, TypeVar, get_args
+from typing import Annotated, Any, Literal, TypeVar
 from urllib.parse import parse_qsl, unquote
 
 import msgspec
@@ -155,19 +156,19 @@ def read_models(given: str) -> list[Model]:
             raise ValueError(f"{nameless.id} needs a `provider`")
         _check_unique(models)
     except ValueError as error:
-        raise _invalid("--models", error) from None
+        raise _invalid("--models", str(error)) from None
     return models
 
 
 def _read(given: str, kind: type[T], flag: str) -> T:
+    inline = given.lstrip("\ufeff \t\r\n").startswith(("{", "["))
+    content = os.fsencode(given) if inline else _file(given, flag)
     try:
-        inline = given.lstrip("\ufeff \t\r\n").startswith(("{", "["))
-        content = given.encode(errors="surrogateescape") if inline else _file(given, flag)
         if len(content) > MAX_BYTES:
             raise ValueError("it is over the limit of 1 MB")
         return msgspec.json.decode(content.decode("utf-8-sig"), type=kind, strict=False)
     except BAD_DATA as error:
-        raise _invalid(flag, error) from None
+        raise _invalid(flag, problem_of(error, content, kind)) from None
 
 
 def _file(name: str, flag: str) -> bytes:
@@ -180,10 +181,7 @@ def _file(name: str, flag: str) -> bytes:
         ) from None
 
 
-def _invalid(flag: str, error: Exception) -> ScrimpError:
-    problem = problem_of(error)
-    if problem.endswith(".tier`"):
-        problem += f"; the tiers are {', '.join(get_args(Tier))}"
+def _invalid(flag: str, problem: str) -> ScrimpError:
     return ScrimpError(printable(f"{flag}: {problem}. See docs/providers.md."))
 
 

@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 
 from scrimp.config.settings import load_settings
 from scrimp.core.errors import ScrimpError
+from scrimp.core.jsonish import problem_of
 from scrimp.ledger import queries
 from scrimp.ledger.calendar import Calendar, find_zone
 from scrimp.ledger.database import Ledger, open_ledger
@@ -56,7 +57,7 @@ def open_scope(parameters: Mapping[str, str], demo: bool, team: bool = False) ->
     try:
         query = msgspec.convert(parameters, Query, strict=False)
     except msgspec.ValidationError as error:
-        problem = str(error).replace("`$.", "`").replace("Object contains ", "")
+        problem = problem_of(error)
         raise BadQuery(f"{problem}. See docs/dashboard.md.") from None
     settings, now = load_settings(), int(time.time() * 1000)
     calendar = Calendar(find_zone(settings.timezone))

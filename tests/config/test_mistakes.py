@@ -1,0 +1,36 @@
+"""A mistake in a file that was written by hand is placed, and its remedy named."""
+
+import pytest
+
+from scrimp.config.adapters import repository_adapters
+from scrimp.config.settings import load_settings
+from scrimp.core.errors import ScrimpError
+from scrimp.providers.definitions import read_definition
+
+
+@pytest.mark.parametrize(
+    ("toml", "said"),
+    [
+        ('profile = "LEAN"', "choose from lean, observe, safe"),
+        ('[guard]\nblock = ["days"]', "choose from conversation, day,"),
+        ("keep-warm = true", "the nearest is `keep_warm`"),
+        ('[[prices]]\nmodel = "a"\nInput = 1', "the nearest is `input`"),
+        ('[[agents.adapters]]\nid = "a"\nsession = { dir = "a", format = "csv" }', "json, jsonl"),
+    ],
+)
+def test_in_the_settings(home, toml, said):
+    home.configure(toml)
+    with pytest.raises(ScrimpError, match=said):
+        load_settings()
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [('\ufeff{\r\n"url": "é",\r\n// why\r\n}', "on line 3"), (" \n", "it is empty")],
+)
+def test_in_json(home, text, said):
+    path = home.write("project/.scrimp/config.json", text)
+    with pytest.raises(ScrimpError, match=said):
+        repository_adapters(path.parents[1])
+    with pytest.raises(ScrimpError, match=said):
+        read_definition(str(path))
