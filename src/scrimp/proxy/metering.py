@@ -27,7 +27,7 @@ from scrimp.core.turn import (
 )
 from scrimp.proxy.conversations import Conversation, Conversations, plain_thread
 from scrimp.proxy.drafts import DRAFTS, Draft
-from scrimp.proxy.routing import Route, credential
+from scrimp.proxy.routing import Route, credential, possible_credentials
 from scrimp.proxy.terminals import Terminal
 from scrimp.proxy.trials import Trials
 from scrimp.shrink.redaction import Redactor
@@ -221,8 +221,8 @@ class Measurement:
         if not text:
             return ""
         # A gateway's key has no known form, and its errors may quote it.
-        key = credential(self._headers, self._route.url)
-        text = text.replace(key, "[redacted:key]") if len(key) >= 8 else text
+        for key in possible_credentials(self._route, self._headers):
+            text = text.replace(key, "[redacted:key]")
         text = text[:20_000].encode(errors="replace").decode()
         return " ".join(self._metering.redactor.text(text).split())[:most]
 

@@ -16,6 +16,7 @@ from scrimp.ledger.writer import record
 from scrimp.system.faults import note_fault
 from scrimp.system.files import write_atomically
 from scrimp.system.folders import data_folder
+from scrimp.system.secret_names import redact_names
 
 #: Called on the recorder's thread with each batch that has been stored.
 Listener = Callable[[Ledger, Findings], None]
@@ -66,6 +67,8 @@ class Recorder:
         self._wake.set()
         self._thread.join()
         if not self.flush():
+            for findings in self._waiting:
+                redact_names(findings, self._settings.redact)
             try:
                 content = msgspec.json.encode(list(self._waiting))
                 write_atomically(self._spool / f"{os.urandom(8).hex()}.json", content)
@@ -97,6 +100,7 @@ class Recorder:
         for position in range(count):
             batch.extend(self._waiting[position])
         try:
+            redact_names(batch, self._settings.redact)
             with open_ledger(wait_s=2) as db:
                 with transaction(db):
                     record(db, batch, self._settings.catalogue())  # Prices may be refreshed.

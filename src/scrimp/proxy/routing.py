@@ -1,7 +1,7 @@
 """Chooses a request's upstream, and never one that belongs to a vendor other than its key's."""
 
 import re
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from msgspec import Struct
 from multidict import CIMultiDict
@@ -23,6 +23,7 @@ _PATHS = re.compile(
     r"|(?P<openai>(?:/v1)?/(?:chat/completions|responses|completions|embeddings)\b)"
 )
 _OFFICIAL_HOSTS = {urlsplit(url).hostname: name for name, url in OFFICIAL.items()}
+_SECRET_HEADER = re.compile(r"auth|key|token|secret|cookie|password", re.I).search
 _KEY_IN_QUERY = re.compile(r"[?&]key=([^&]+)")
 
 
@@ -47,6 +48,16 @@ def credential(headers: Headers, target: str) -> str:
     in_query = _KEY_IN_QUERY.search(target)
     keys = (headers.get(name) for name in (*_KEY_HEADERS.values(), "api-key"))
     return next(filter(None, keys), "") or bearer or (in_query[1] if in_query else "")
+
+
+def possible_credentials(route: Route, headers: Headers) -> list[str]:
+    """All that an upstream was given and should not have quoted back, the longest first."""
+    url = urlsplit(route.url)
+    given = [value for name, value in headers.items() if _SECRET_HEADER(name)]
+    given += [url.password or "", route.upstream.supplied_key() or ""]
+    given += [pair.partition("=")[2] for pair in url.query.split("&")]
+    words = {word for each in given for word in re.split(r"[\s;]", f"{each} {unquote(each)}")}
+    return sorted((word for word in words if len(word) >= 8), key=len, reverse=True)
 
 
 def vendor_of(target: str, headers: Headers) -> str:
