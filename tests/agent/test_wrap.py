@@ -5,9 +5,11 @@ import json
 import os
 import re
 import select
+import shutil
 import signal
 import stat
 import sys
+import tempfile
 import time
 from itertools import pairwise
 from pathlib import Path
@@ -18,7 +20,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scrimp.agent.filtering import Channel
+from scrimp.agent.screening import Screen
 from scrimp.core.errors import ScrimpError
+from scrimp.shrink.hunks import REFUSAL
 from scrimp.shrink.redaction import Redactor
 from scrimp.system import receipts
 from scrimp.system.shims import without_batch_file
@@ -168,6 +172,57 @@ def test_report_17_a_wrapped_diff_still_applies(home, pipeline, secret):
     home.execute("sh", "-c", f'"$0" wrap -- git diff {pipeline}', SCRIMP, cwd=repository)
     assert (repository / "log.txt").read_text() == "before\n"
     assert TOKEN.encode() not in receipts.read_receipt(receipts.list_receipts()[0].id)[1]
+
+
+PATCH = f"--- a/env\n+++ b/env\n@@ -1,2 +1,3 @@\n one\n+key {TOKEN}\n two\n"
+
+
+@pytest.mark.parametrize("start", ["", "--- FAIL: TestLogin\n", f"commit {'a' * 40}\n"])
+def test_only_a_patchs_hunks_reach_a_file_unredacted(home, start):
+    around = f"token {TOKEN}\n"
+    home.write("text", start + around + PATCH + around)
+    done = home.execute("sh", "-c", '"$0" wrap -- cat text > copy', SCRIMP)
+    around = "token [redacted:github-token]\n"
+    assert (home.path / "copy").read_text() == start + around + PATCH + around
+    assert "Redacted 2 secrets" in done.stderr and "The file holds 1 secret" in done.stderr
+    assert TOKEN.encode() not in receipts.read_receipt(receipts.list_receipts()[0].id)[1]
+
+
+def test_binary_data_reaches_a_file_exactly(home):
+    data = home.write("data", b"\x1b[0m\0\xff " + TOKEN.encode()).read_bytes()
+    home.execute("sh", "-c", '"$0" wrap -- cat data > copy', SCRIMP)
+    assert (home.path / "copy").read_bytes() == data
+
+
+def test_a_patch_captured_in_temporary_files_is_redacted(home):
+    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+        home.start("wrap", "--", "cat", home.write("p", PATCH), stdout=out, stderr=err).wait()
+        out.seek(0)
+        assert b"+key [redacted:github-token]\n" in out.read()
+
+
+@pytest.mark.parametrize("source", ['"$0" wrap -- cat p', '"$0" compress < p'])
+@pytest.mark.parametrize("tool", ["git apply", "patch -fp1"])
+def test_a_redacted_patch_never_writes_its_placeholder(home, source, tool):
+    if not shutil.which(tool.split()[0]):
+        pytest.skip(f"{tool} is not installed")
+    home.write("p", PATCH)
+    path = home.write("env", "one\ntwo\n")
+    done = home.execute("sh", "-c", f"{source} | {tool}", SCRIMP, check=False)
+    assert done.returncode and path.read_text() == "one\ntwo\n"
+
+
+@given(st.lists(st.integers(0, 300), max_size=12), st.booleans())
+def test_splitting_a_patch_changes_neither_its_copy_nor_its_redaction(cuts, to_file):
+    data = f"{PATCH}x {TOKEN}\n{PATCH}".rstrip().encode()
+    screen = Screen(Redactor(), to_file)
+    parts = [screen.feed(data[a:b]) for a, b in pairwise([0, *sorted(cuts), 400])]
+    stored, passed = map(b"".join, zip(*parts, screen.close(), strict=True))
+    refusal = f"{REFUSAL}\n".encode()
+    assert stored.replace(refusal, b"") == Redactor().data(data)
+    assert stored.count(refusal) == (not to_file)
+    exact = data.replace(f"x {TOKEN}".encode(), b"x [redacted:github-token]")
+    assert passed == (exact if to_file else stored)
 
 
 def test_output_sent_to_a_file_keeps_its_lines_and_says_when_it_was_redacted(home):

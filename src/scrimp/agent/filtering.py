@@ -3,12 +3,12 @@
 import codecs
 import gc
 import os
-import re
 import time
 from contextlib import suppress
 from queue import Empty, Queue
 from threading import Event, Thread
 
+from scrimp.agent.screening import Screen
 from scrimp.core.errors import ScrimpError
 from scrimp.shrink.output import Mode, Shortener, shorten
 from scrimp.shrink.redaction import Redactor
@@ -20,9 +20,6 @@ QUIET_S = 1.0  # what is held is shown after this much silence,
 LONGEST_S = 5.0  # or at the first pause after this long
 TERMINAL_S = 0.2  # both, when a person is watching
 MIN_SAVING = 120  # bytes, so that the line naming the receipt costs fewer tokens than were cut
-
-_PATCH = re.compile(rb"diff |--- |Index: |(?:From|commit) [0-9a-f]{40}")
-_PLACEHOLDER = b"[redacted:"
 
 
 def footer(id: str, whole: bool = True) -> bytes:
@@ -37,12 +34,10 @@ class Channel:
     ) -> None:
         self.shortener = Shortener(mode, for_program)
         self.transforms: list[str] = []
-        self.secrets = 0
         self.wants_footer = False
-        self._secrets = redactor.stream()
+        self.screen = Screen(redactor, to_file)
         self._decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
         self._for_program = for_program
-        self._exact = None if to_file else False  # settled by the first chunk
         self._saved = 0
         # The start is held both ways, in case too little is cut to pay for naming the receipt.
         self._start: tuple[bytes, bytes] | None = (b"", b"")
@@ -52,49 +47,41 @@ class Channel:
         self.shortener = Shortener("safe", self._for_program)
 
     def feed(self, chunk: bytes) -> tuple[bytes, bytes]:
-        if self._exact is None:
-            self._exact = b"\0" in chunk or bool(_PATCH.match(chunk))
-        redacted = self._secrets.feed(chunk)
-        if self._exact:
-            return redacted, chunk
-        self.secrets -= chunk.count(_PLACEHOLDER)
-        return redacted, self._shown(redacted, self._short(redacted), release=False)
+        redacted, text = self.screen.feed(chunk)
+        if self.screen.binary:
+            return redacted, text
+        return redacted, self._shown(text, self._short(text), release=False)
 
     def pause(self) -> tuple[bytes, bytes]:
-        if self._exact:
-            return b"", b""
-        redacted = self._secrets.pause()
-        short = self._short(redacted) + self.shortener.flush()
-        return redacted, self._shown(redacted, short, release=True)
+        redacted, text = self.screen.pause()
+        short = self._short(text) + self.shortener.flush()
+        return redacted, self._shown(text, short, release=True)
 
     def close(self) -> tuple[bytes, bytes]:
-        redacted = self._secrets.close()
-        if self._exact:
-            return redacted, b""
-        short = self._short(redacted, last=True) + self.shortener.close()
+        redacted, text = self.screen.close()
+        short = self._short(text, last=True) + self.shortener.close()
         start = self._start
-        shown = self._shown(redacted, short, release=True)
+        shown = self._shown(text, short, release=True)
         self.transforms = self.shortener.transforms
         omitted = self.shortener.omitted_lines > 0
         self.wants_footer = omitted and self._saved >= MIN_SAVING
         if omitted and start and not self.wants_footer:
-            shown, self.transforms = start[0] + redacted, []
+            shown, self.transforms = start[0] + text, []
             if not self._for_program:
                 safe = shorten(shown.decode(errors="surrogateescape"), "safe")
                 shown, self.transforms = _encoded(safe.text), safe.transforms
-        self.transforms = ["redaction"] * (self.secrets > 0) + self.transforms
+        self.transforms = ["redaction"] * (self.screen.redacted > 0) + self.transforms
         return redacted, shown
 
-    def _short(self, redacted: bytes, last: bool = False) -> str:
-        self.secrets += redacted.count(_PLACEHOLDER)
-        return self.shortener.feed(self._decoder.decode(redacted, last))
+    def _short(self, text: bytes, last: bool = False) -> str:
+        return self.shortener.feed(self._decoder.decode(text, last))
 
-    def _shown(self, redacted: bytes, short: str, release: bool) -> bytes:
+    def _shown(self, text: bytes, short: str, release: bool) -> bytes:
         shown = _encoded(short)
-        self._saved += len(redacted) - len(shown)
+        self._saved += len(text) - len(shown)
         if not self._start:
             return shown
-        whole, shown = self._start[0] + redacted, self._start[1] + shown
+        whole, shown = self._start[0] + text, self._start[1] + shown
         self._start = None if release or len(whole) > CHUNK else (whole, shown)
         return b"" if self._start else shown
 

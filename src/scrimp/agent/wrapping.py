@@ -32,7 +32,8 @@ def _run(argv: list[str], mode: Mode) -> int:
     out, err = os.fstat(STDOUT), os.fstat(STDERR)
     together = os.path.samestat(out, err) and out.st_ino != 0
     # Whatever captures a command for a reader takes both streams alike; `>` and `|` divert one.
-    to_file = stat.S_ISREG(out.st_mode) and not together
+    # A file with no name is a capture too.
+    to_file = stat.S_ISREG(out.st_mode) and out.st_nlink > 0 and not together
     unalike = stat.S_IFMT(out.st_mode) != stat.S_IFMT(err.st_mode)
     diverted = to_file or (unalike and not os.isatty(STDOUT))
 
@@ -54,8 +55,10 @@ def _run(argv: list[str], mode: Mode) -> int:
     pump.command_ended.set()
     worker.join()
     pump.finish(redactor.text(shlex.join(["wrap", "--", *argv]))[:500], code)
-    if diverted and channel.secrets > 0:
-        _say(f"Redacted {plural(channel.secrets, 'secret')}. For an exact copy, run it unwrapped.")
+    if diverted and (count := channel.screen.redacted):
+        _say(f"Redacted {plural(count, 'secret')}. For an exact copy, run it unwrapped.")
+    if count := channel.screen.spared:
+        _say(f"The file holds {plural(count, 'secret')}, since a patch or binary must be exact.")
     return code
 
 

@@ -2,7 +2,8 @@
 
 import re
 
-_HUNK = re.compile(r"@@ -\d+(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@")
+from scrimp.shrink.hunks import REFUSAL, Hunk
+
 #: Patches whose end cannot be counted out: mailed, binary, combined, context and normal ones.
 _TO_THE_END = re.compile(
     r"From [0-9a-f]{40,64} Mon Sep 17|GIT binary patch$|@@@ -\d|\*{15}$|\*\*\* Begin Patch"
@@ -21,7 +22,7 @@ _CLOSING = {"raw": '"', "comment": "*/", "pre": "</pre>"}
 class Verbatim:
     def __init__(self) -> None:
         self.open = False
-        self._old = self._new = 0  # the lines left in a hunk
+        self._hunk = Hunk()
         self._closing = ""
 
     def continues(self, line: str) -> bool:
@@ -31,22 +32,16 @@ class Verbatim:
                 end += len(self._closing)
                 self._closing, self.open = "", False
                 self._quotes(line, end)
-        elif self._old > 0 or self._new > 0:
-            sign = line[:1]
-            if sign not in " +-\\":  # the patch was cut short
-                self._old = self._new = 0
-                self.open = False
-                return False
-            self._old -= sign in " -"
-            self._new -= sign in " +"
-            self.open = self._old > 0 or self._new > 0
+        elif self._hunk.open and line != REFUSAL:
+            taken = self._hunk.takes(line[:1])
+            self.open = self._hunk.open
+            return taken
         return True
 
     def opens(self, line: str) -> bool:
         if line[:1] in _PATCH_STARTS:
-            if hunk := _HUNK.match(line):
-                self._old, self._new = int(hunk[1] or 1), int(hunk[2] or 1)
-                self.open = self._old > 0 or self._new > 0
+            if self._hunk.opens(line):
+                self.open = self._hunk.open
                 return True
             self.open = bool(_TO_THE_END.match(line))
         return self.open or bool(_HINT.search(line) and self._quotes(line))
