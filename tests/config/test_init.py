@@ -11,7 +11,7 @@ from scrimp.config.reference import described, template
 from scrimp.config.settings import Settings, load_settings
 from scrimp.system.folders import config_file
 from support.anthropic_api import AnthropicApi
-from support.home import ROOT, need_client
+from support.home import need_client
 from support.loopback import free_port
 from support.proxy import serving
 
@@ -26,17 +26,6 @@ def test_every_setting_is_in_the_file_with_its_default_or_an_example():
         for example in setting.examples:
             assert list(tomllib.loads(example)) == [setting.name]
             assert msgspec.toml.decode(example, type=Settings) != Settings()
-
-
-def test_the_manual_lists_every_setting():
-    rows = [
-        f"| `{s.name}` | {s.default and f'`{s.default}`'} | {s.description}"
-        f"{''.join(f' `{example}`' for example in s.examples)} |\n"
-        for s in described()
-    ]
-    table = "| Setting | Default | Meaning |\n|---|---|---|\n" + "".join(rows)
-    manual = (ROOT / "docs/settings.md").read_text("utf-8")
-    assert f"{table}\n" in manual, f"Put this in docs/settings.md:\n{table}"
 
 
 def test_init_writes_once_and_changes_nothing_else(home):

@@ -8,7 +8,7 @@ DAY = 86_400_000
 
 def test_with_no_logs_it_says_where_it_looked(home):
     screen = home.scrimp().stdout
-    assert str(home.path / ".claude" / "projects") in screen and "scrimp --demo" in screen
+    assert "  ~/.claude/projects\n" in screen and "scrimp --demo" in screen
     assert json.loads(home.scrimp("--json").stdout)["all_time"]["requests"] == 0
 
 

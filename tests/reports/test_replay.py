@@ -59,7 +59,7 @@ def test_safe_outlasts_pauses_and_needs_only_the_ledger(home):
     path.unlink()
     assert costs(replay(home))["safe"] == 0.258
     said = " ".join(home.scrimp("replay").stdout.split())
-    assert "covered 0.0% of the bill" in said and "cannot measure whether tasks" in said
+    assert "Lean was not played" in said and "cannot measure whether tasks" in said
 
 
 def test_a_miss_that_nothing_explains_is_charged_to_every_profile(home):

@@ -19,7 +19,7 @@ _LEVELS = get_args(Severity)
 _COLOURS = {"error": "red", "warning": "yellow"}
 
 
-@click.command("audit", short_help="Finds repeated, stale, dead and unsafe instructions.")
+@click.command("audit")
 @options.repository
 @options.agents
 @options.user_files

@@ -25,7 +25,7 @@ _LEGEND = (
 )
 
 
-@click.command("cache", short_help="The cache's hit rate, and the cause and cost of each rebuild.")
+@click.command("cache")
 @selecting
 @click.option(
     "-n",

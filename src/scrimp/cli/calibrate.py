@@ -15,7 +15,7 @@ from scrimp.system.repository import find_root
 MAX_NAMED = 20
 
 
-@click.command("calibrate", short_help="Correct the token estimator for one model, from samples.")
+@click.command("calibrate")
 @options.repository
 @click.option(
     "--source",

@@ -18,7 +18,7 @@ NOTHING = "No instruction files were found. `--agent all` looks for every known 
 ESTIMATES = "Tokens and dollars are estimates. On a subscription, dollars are API-equivalent."
 
 
-@click.command("cbom", short_help="Everything that each agent loads from a repository.")
+@click.command("cbom")
 @options.repository
 @options.agents
 @options.user_files

@@ -13,13 +13,19 @@ from scrimp.cli.history import History, open_history
 from scrimp.cli.output import warn
 from scrimp.cli.team_history import check_team, open_either, team_options
 from scrimp.config.settings import load_settings
+from scrimp.ledger.queries import Span
 
 if TYPE_CHECKING:
     from scrimp.web.scope import Scope
 
 
-@click.command("dashboard", short_help="Charts in your browser, or saved as one HTML file.")
-@click.option("--port", type=click.IntRange(0, 65535), help="Serve on this port, proxy or not.")
+@click.command("dashboard")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    metavar="PORT",
+    help="Serve on this port, proxy or not.",
+)
 @click.option("--open", "opening", is_flag=True, help="Open it in your browser.")
 @options.html
 @options.since
@@ -45,13 +51,7 @@ def command(
     group: str | None,
     host: str | None,
 ) -> None:
-    """Prints the address of a running proxy's dashboard, or else serves one until Ctrl-C.
-
-    \b
-      scrimp dashboard --open
-      scrimp dashboard --demo
-      scrimp dashboard --html october.html --since 2026-10-01 --until 2026-10-31
-    """
+    """Prints the address of a running proxy's dashboard, or else serves one until Ctrl-C."""
     from scrimp.proxy import directory
 
     def show(address: str) -> None:
@@ -69,8 +69,7 @@ def command(
         announce(server)
         warn("Serving the dashboard. Press Ctrl-C to stop.")
 
-    if since and until and since > until:
-        raise click.UsageError(f"--since {since} is after --until {until}")
+    options.check_period(since, until)
     check_team(team, person, group, demo, account)
     if host and not team:
         raise click.UsageError("--host needs --team")
@@ -80,7 +79,7 @@ def command(
         with open_either(
             team, person, group, project=project, demo=demo, account=account
         ) as history:
-            export_dashboard(scope_of(history, since, until), html)
+            export_dashboard(scope_of(history, history.calendar.span(since, until)), html)
         return show(html.resolve().as_uri())
     if account:  # It may be a key, which must not go into an address.
         with open_history(demo=demo, account=account) as history:
@@ -103,8 +102,7 @@ def command(
     )
 
 
-def scope_of(history: History, since: date | None, until: date | None) -> "Scope":
+def scope_of(history: History, span: Span) -> "Scope":
     from scrimp.web.scope import Scope
 
-    span = history.calendar.span(since, until)
     return Scope(history.db, history.calendar, history.now, span, history.only, history.demo)

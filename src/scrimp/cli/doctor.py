@@ -6,14 +6,15 @@ from collections.abc import Iterator
 import click
 
 from scrimp.cli import options
-from scrimp.cli.output import print_json, print_lines
+from scrimp.cli.output import folded, from_home, print_json, print_lines
 from scrimp.core.formats import plural, printable
 from scrimp.doctor.findings import Finding
 
 _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
+_INDENT = " " * 20
 
 
-@click.command("doctor", short_help="Check the installation, and say how to mend it.")
+@click.command("doctor")
 @options.as_json
 def command(as_json: bool) -> None:
     """Checks the settings, ledger, logs, prices, hooks, proxy and upstreams, and lists the faults
@@ -34,6 +35,7 @@ def command(as_json: bool) -> None:
 def _lines(findings: list[Finding]) -> Iterator[str]:
     for finding in findings:
         status = click.style(f"{finding.status:<9}", fg=_COLOURS[finding.status])
-        yield f"{status}{finding.check:<11}{printable(finding.message)}"
+        message = from_home(printable(finding.message))
+        yield folded(message, f"{status}{finding.check:<11}", _INDENT)
         if finding.remedy:
-            yield click.style(f"{'':<20}{printable(finding.remedy)}", bold=True)
+            yield click.style(folded(printable(finding.remedy), _INDENT, _INDENT), bold=True)

@@ -22,7 +22,7 @@ _PROFILE = click.Choice(get_args(Profile))
 _PEEKING = "It is still running. Stopping as soon as a difference shows finds false ones."
 
 
-@click.group("experiment", short_help="Compare two profiles on your real bills.")
+@click.group("experiment")
 def command() -> None:
     """Assigns whole conversations at random to two profiles, and compares their bills."""
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from scrimp.cli import options
+from scrimp.cli import completing, options
 from scrimp.cli.history import open_history
 from scrimp.cli.output import print_json, print_lines
 from scrimp.cli.top_screen import notice_line
@@ -26,7 +26,7 @@ from scrimp.system.repository import find_root
 EXCEEDED = 3  # 1 and 2 are errors, as for every command
 
 
-@click.group("guard", invoke_without_command=True, short_help="Budgets, warnings and blocks.")
+@click.group("guard", invoke_without_command=True)
 @options.as_json
 @click.pass_context
 def command(ctx: click.Context, as_json: bool) -> None:
@@ -50,8 +50,19 @@ def allow(id: str) -> None:
 
 
 @command.command(short_help="Exit with 3 if a budget or the quota limit is reached.")
-@click.option("--session", metavar="ID", help="Also check this conversation's budget.")
-@click.option("-p", "--project", metavar="NAME", help="By name or path. The default is this one.")
+@click.option(
+    "--session",
+    metavar="ID",
+    shell_complete=completing.sessions,
+    help="Also check this conversation's budget.",
+)
+@click.option(
+    "-p",
+    "--project",
+    metavar="NAME",
+    shell_complete=completing.projects,
+    help="By name or path. The default is this one.",
+)
 @options.as_json
 def check(session: str | None, project: str | None, as_json: bool) -> None:
     """Exits with 3 if a budget or the quota limit is reached, whether it warns or blocks."""

@@ -10,22 +10,30 @@ from scrimp.agent import installed
 from scrimp.agent.hooks.dialects import DIALECTS
 from scrimp.agent.installing import Change, install
 from scrimp.cli import options
-from scrimp.cli.output import print_json, print_lines
+from scrimp.cli.output import from_home, print_json, print_lines, screen_width, warn
+from scrimp.cli.table import Column, table
 from scrimp.core.formats import printable
 
-AGENTS = click.Choice(list(DIALECTS), case_sensitive=False)
+
+class _Agents(click.Choice[str]):
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        """Takes `claude` too, as `run` and `--source` do."""
+        return super().convert("claude-code" if value.lower() == "claude" else value, param, ctx)
+
+
+AGENTS = _Agents(list(DIALECTS), case_sensitive=False)
 
 _everywhere = click.option(
     "--global", "everywhere", is_flag=True, help="For every project, and not only this one."
 )
 _NEXT = {
     "claude-code": "Start Claude Code again to use them.",
-    "codex": "Codex skips new hooks until you trust them: start it, and review them with /hooks.",
+    "codex": "Codex skips them until you trust them in its /hooks screen.",
     "gemini": "Start Gemini CLI again to use them.",
 }
 
 
-@click.group("hooks", short_help="Show or install the hooks and the status line.")
+@click.group("hooks")
 def command() -> None:
     """Hooks bring cost warnings, the guard and a summary of each turn into the agent."""
 
@@ -45,12 +53,17 @@ def show(agent: str | None, everywhere: bool, as_json: bool) -> None:
     elif as_json:
         print_json({"hooks": installed.hook_status()})
     else:
-        lines = [
-            f"{each.agent:<12} {each.scope:<8} {'installed' if each.installed else 'no':<10} "
-            + printable(f"{each.path}  {each.problem}".rstrip())
-            for each in installed.hook_status()
+        found = installed.hook_status()
+        columns = [
+            Column("Agent", [each.agent for each in found]),
+            Column("Scope", [each.scope for each in found]),
+            Column("Hooks", ["installed" if each.installed else "no" for each in found]),
+            Column("Settings", [from_home(str(each.path)) for each in found]),
         ]
-        print_lines(lines)
+        print_lines(table(columns, screen_width()))
+        for each in found:
+            if each.problem:
+                warn(each.problem)
 
 
 @command.command("install")

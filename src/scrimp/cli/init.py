@@ -35,9 +35,10 @@ def command(as_json: bool) -> None:
     lines = [
         f"Wrote {path}." if created else f"{path} exists, and was left as it is.",
         "",
-        "For Claude Code's status line, add to ~/.claude/settings.json:",
+        "`scrimp hooks install --agent claude --global` adds Claude Code's status line",
+        "and hooks. For the status line alone, add to ~/.claude/settings.json:",
         *_block(_members({"statusLine": claude["statusLine"]})),
-        "Then start an agent with `scrimp run claude`, `scrimp run codex` or `scrimp run gemini`.",
+        "Then start an agent with `scrimp run claude`, or with `codex` or `gemini`.",
         "",
         f"Only if you keep `scrimp serve` running instead, add these too{token}.",
         "",

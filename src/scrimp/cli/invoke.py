@@ -27,7 +27,7 @@ from scrimp.system.repository import find_root
 MAX_PROMPT_BYTES = 16_000_000
 
 
-@click.command("invoke", short_help="Send one prompt to a provider, and meter it.")
+@click.command("invoke")
 @options.definition
 @click.option("--provider", metavar="ID", help="With this, the model need not be a listed one.")
 @click.option("--model", required=True, metavar="NAME", help="Its id, or PROVIDER/ID.")

@@ -17,7 +17,7 @@ from scrimp.reports.layers.view import ROWS, layers_view
 _ROWS_SHOWN, _CHILDREN_SHOWN = 5, 3
 
 
-@click.command("layers", short_help="What each file, tool, MCP server and subagent cost.")
+@click.command("layers")
 @selecting
 @team_options
 @click.option(
@@ -39,7 +39,8 @@ def command(
     and again on every later request.
 
     It shows the latest conversation, in this project if there is one. SESSION is the start of an
-    id, and FILE is a transcript anywhere. A date, project or source sums all that match.
+    id, and FILE is a transcript anywhere. With --last, a date, a project or a source, it sums
+    all that match.
     """
     if html and (layer or rows or as_json):
         raise click.UsageError("--html saves every layer, and takes no --layer, --rows or --json")
@@ -48,7 +49,8 @@ def command(
             from scrimp.cli.dashboard import scope_of
             from scrimp.web.export import export_layers
 
-            export_layers(scope_of(history, scope["since"], scope["until"]), selection, html)
+            span = history.span(scope["since"], scope["until"], scope["last"])
+            export_layers(scope_of(history, span), selection, html)
             click.echo(html.resolve().as_uri())
             return
         if rows or layer or as_json:

@@ -11,7 +11,7 @@ from scrimp.cli import options
 from scrimp.system.repository import find_root
 
 
-@click.command("mcp", short_help="Serve spend, skeletons and receipts to an agent, over MCP.")
+@click.command("mcp")
 @options.repository
 def command(path: Path | None) -> None:
     """Runs an MCP server on standard input and output. An agent starts it.

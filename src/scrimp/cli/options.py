@@ -7,6 +7,10 @@ from pathlib import Path
 
 import click
 
+from scrimp.cli import completing
+
+MAX_LAST = 10_000
+
 
 class Day(click.ParamType[date]):
     name = "date"
@@ -18,7 +22,9 @@ class Day(click.ParamType[date]):
         raise click.BadParameter(f"{value!r} is not a date in the form YYYY-MM-DD or YYYYMMDD")
 
 
-def check_period(since: date | None, until: date | None) -> None:
+def check_period(since: date | None, until: date | None, last: int | None = None) -> None:
+    if last and (since or until):
+        raise click.UsageError("Choose either --last, or --since and --until")
     if since and until and since > until:
         raise click.UsageError(f"--since {since} is after --until {until}")
 
@@ -29,16 +35,30 @@ def _names(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
 
 since = click.option("-s", "--since", type=Day(), help="The first day: YYYY-MM-DD or YYYYMMDD.")
 until = click.option("-u", "--until", type=Day(), help="The last day, which is included.")
-timezone = click.option(
-    "-z", "--timezone", metavar="ZONE", help="The zone that days are cut in, such as Asia/Tokyo."
+last = click.option(
+    "--last", type=click.IntRange(1, MAX_LAST), metavar="N", help="The last N days, with today."
 )
-project = click.option("-p", "--project", metavar="NAME", help="One project, by name or path.")
+timezone = click.option(
+    "-z",
+    "--timezone",
+    metavar="ZONE",
+    shell_complete=completing.timezones,
+    help="The zone that days are cut in, such as Asia/Tokyo.",
+)
+project = click.option(
+    "-p",
+    "--project",
+    metavar="NAME",
+    shell_complete=completing.projects,
+    help="One project, by name or path.",
+)
 source = click.option(
     "--source",
     "sources",
     metavar="AGENT",
     multiple=True,
     callback=_names,
+    shell_complete=completing.sources,
     help="Read and report only these agents. Repeat it, or use commas.",
 )
 agents = click.option(
@@ -47,11 +67,15 @@ agents = click.option(
     metavar="ID",
     multiple=True,
     callback=_names,
+    shell_complete=completing.audited_agents,
     help="Only these agents, or `all`. The default is those in use here.",
 )
 user_files = click.option("--user", is_flag=True, help="Include the files in your home folder.")
 account = click.option(
-    "--account", metavar="ID", help="One login or key. `scrimp report account` lists them."
+    "--account",
+    metavar="ID",
+    shell_complete=completing.accounts,
+    help="One login or key. `scrimp report account` lists them.",
 )
 repository = click.argument(
     "path", type=click.Path(exists=True, file_okay=False, path_type=Path), required=False
@@ -59,14 +83,20 @@ repository = click.argument(
 definition = click.option(
     "--definition", metavar="JSON|FILE", help="A provider of your own. See docs/providers.md."
 )
-allow_network = click.option("--allow-network", is_flag=True, help="Permit this call.")
+allow_network = click.option(
+    "--allow-network", is_flag=True, help="Required: it calls another machine."
+)
 allow_private_network = click.option(
     "--allow-private-network", is_flag=True, help="Permit a private or loopback address too."
 )
 demo = click.option("--demo", is_flag=True, help="Show generated sample history instead of yours.")
 as_json = click.option("-j", "--json", "as_json", is_flag=True, help="Print JSON.")
 offline = click.option(
-    "-O", "--offline", is_flag=True, expose_value=False, help="Accepted; prices are always offline."
+    "-O",
+    "--offline",
+    is_flag=True,
+    expose_value=False,
+    help="Changes nothing: prices are always offline.",
 )
 html = click.option(
     "--html",

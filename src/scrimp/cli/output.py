@@ -1,6 +1,7 @@
 """Prints text, JSON and CSV so that no name from a log can act on a terminal or a spreadsheet."""
 
 import io
+import os
 import re
 import shutil
 import sys
@@ -35,6 +36,30 @@ def print_lines(lines: Iterable[str]) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     click.echo("\n".join(lines))
+
+
+def folded(text: str, first: str = "", later: str = "") -> str:
+    """Wrapped between words for a terminal, and left as one line for a program."""
+    if not sys.stdout.isatty():
+        return first + text
+    import textwrap
+
+    lines = textwrap.wrap(
+        text, max(20, screen_width() - len(later)), break_long_words=False, break_on_hyphens=False
+    )
+    return first + f"\n{later}".join(lines)
+
+
+def print_prose(lines: Iterable[str]) -> None:
+    """Plain sentences. One that is too long goes on under its own indent."""
+    parts = [(line.lstrip(" "), line[: len(line) - len(line.lstrip(" "))]) for line in lines]
+    print_lines(folded(printable(text), indent, f"{indent}  ") for text, indent in parts)
+
+
+def from_home(text: str) -> str:
+    """Writes the home folder as `~`, where a path starts with it."""
+    home = re.escape(os.path.expanduser("~") + os.sep)
+    return re.sub(rf"(?<!\S){home}", lambda _: f"~{os.sep}", text)
 
 
 def print_json(value: object) -> None:

@@ -33,7 +33,7 @@ _SIDE_BY_SIDE_FROM = 72
 _GUTTER = 6
 
 
-@click.command("overview", short_help="Quota, spend, top projects, and what would have saved most.")
+@click.command("overview")
 @options.timezone
 @options.project
 @options.source
@@ -162,7 +162,7 @@ def _saved(found: Overview, width: int) -> list[str]:
 
 def _chart(found: Overview, width: int, rows: int) -> list[str]:
     peak = max(found.trend.values(), key=lambda row: row.spend.cost)
-    label, steps = f"{notes.cost(peak)} a day", len(_BARS) - 1
+    label, steps = f"peak {notes.cost(peak)}", len(_BARS) - 1
     day_width = max(1, (width - len(label) - 1) // TREND_DAYS)
     # Rounded up, so that any spend shows.
     heights = [-(-row.spend.cost * rows * steps // peak.spend.cost) for row in found.trend.values()]
@@ -200,6 +200,7 @@ def _ranking(title: str, rows: list[tuple[str, Row]], whole: Row, width: int) ->
     lines = [click.style(title, bold=True)]
     for name, row in rows:
         share = f"{row.spend.cost / whole.spend.cost:.0%}" if row.spend.cost else ""
+        share = "<1%" if share == "0%" else share
         lines.append(
             f"{fit(printable(name), name_width)}  {notes.cost(row):>{cost_width}}{share:>5}"
         )

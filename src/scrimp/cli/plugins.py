@@ -11,7 +11,7 @@ from scrimp.govern.plugins import find_plugins
 from scrimp.system.repository import find_root
 
 
-@click.group("plugins", short_help="List a repository's plugins, running none.")
+@click.group("plugins")
 def command() -> None:
     """Reads plugins' manifests. It runs nothing, and trusts nothing."""
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from scrimp.cli import options
+from scrimp.cli import completing, options
 from scrimp.cli.output import print_json, print_lines, screen_width, warn
 from scrimp.cli.table import Column, table
 from scrimp.config.settings import load_settings
@@ -27,7 +27,7 @@ F = TypeVar("F", bound=Callable[..., None])
 _TITLES = ("Input", "Output", "Cache\nread", "Cache\nwrite", "Long\nwrite")
 
 
-@click.group("prices", short_help="Show the rates in force, or compare them with live ones.")
+@click.group("prices")
 def command() -> None:
     """Rates are dollars per million tokens. Only `show` works without the network."""
 
@@ -37,7 +37,7 @@ def _live(function: F) -> F:
 
 
 @command.command("show")
-@click.argument("models", nargs=-1, metavar="[MODEL]...")
+@click.argument("models", nargs=-1, metavar="[MODEL]...", shell_complete=completing.models)
 @click.option("--date", "day", type=options.Day(), help="A UTC day, instead of today.")
 @click.option("--tier", default="", help="Such as fast, priority, flex or batch.")
 @options.as_json

@@ -11,7 +11,7 @@ from scrimp.core.formats import plural
 from scrimp.providers.definitions import Definition, Model, presets, read_definition
 
 
-@click.group("providers", short_help="List providers, or check the definition of your own.")
+@click.group("providers")
 def command() -> None:
     """Providers are data. See docs/providers.md for the format."""
 

@@ -36,9 +36,10 @@ _PAYERS = {
 }
 
 
-@click.command("replay", short_help="What each profile would have saved on your own history.")
+@click.command("replay")
 @options.since
 @options.until
+@options.last
 @options.timezone
 @options.project
 @options.source
@@ -50,15 +51,20 @@ _PAYERS = {
 @options.demo
 @options.offline
 def command(
-    since: date | None, until: date | None, everything: bool, as_json: bool, **scope: Any
+    since: date | None,
+    until: date | None,
+    last: int | None,
+    everything: bool,
+    as_json: bool,
+    **scope: Any,
 ) -> None:
     """Plays your history through the proxy's planner and a model of the cache, offline.
 
     It is an estimate, and cannot measure whether tasks would still succeed.
     """
-    options.check_period(since, until)
+    options.check_period(since, until, last)
     with open_history(**scope) as history:
-        span = history.calendar.span(since, until)
+        span = history.span(since, until, last)
         with showing_progress("Replaying", lambda total: plural(total, "request")) as progress:
             sessions = replay(history.db, span, history.only, everything, usable_cores(), progress)
         empty = [] if sessions else history.why_empty()
@@ -102,18 +108,19 @@ def _profiles(title: str, outcome: Outcome, width: int) -> list[str]:
 
 def _levers(total: Outcome, width: int) -> list[str]:
     titles = LEVERS | {"repeats": "Repeated calls"}
+    refreshes = f"{total.refreshes:,} refreshes for {money(total.refresh_cost)}"
     remarks = {
         "lifetime": "safe",
         "markers": "safe",
-        "keep_warm": f"net of {total.refreshes:,} refreshes for {money(total.refresh_cost)}",
-        "repeats": f"lean: {total.repeats:,}, for text that was gone",
+        "keep_warm": f"keep-warm, net of {refreshes}",
+        "repeats": f"lean, {total.repeats:,} calls for text that it had removed",
     }
     rows = {name: saved for name, saved in levers(total).items() if saved}
     columns = [
         Column("Lever", [titles[name] for name in rows]),
         Column("Saved", map(money, rows.values()), right=True),
         Column("Of bill", [share(saved, total.observe) for saved in rows.values()], right=True),
-        Column("", [remarks.get(name, "lean") for name in rows], rank=1),
+        Column("Under", [remarks.get(name, "lean") for name in rows], rank=1),
     ]
     return ["", *table(columns, width)] if rows else []
 
@@ -121,13 +128,13 @@ def _levers(total: Outcome, width: int) -> list[str]:
 def _projects(projects: dict[str, Outcome], width: int) -> list[str]:
     names, rows = project_names(projects), list(projects.values())[:_PROJECTS]
     title = "Project" if len(projects) <= _PROJECTS else f"Costliest {_PROJECTS} projects"
-    lean = [share(o.lean, o.observe) if o.has_lean else "no text" for o in rows]
+    lean = [share(o.lean, o.observe) if o.has_lean else "-" for o in rows]
     columns = [
         Column(title, [names[project] for project in projects][:_PROJECTS], least=12),
         Column("Cost", [money(o.observe, o.unpriced > 0) for o in rows], right=True),
         Column("safe", [share(o.safe, o.observe) for o in rows], right=True),
         Column("keep-warm", [share(o.warm, o.observe) for o in rows], right=True, rank=1),
-        Column("lean", lean, right=True),
+        *[Column("lean", lean, right=True)] * any(o.has_lean for o in rows),
     ]
     return table(columns, width)
 
@@ -147,14 +154,16 @@ def _basis(found: Replay) -> list[str]:
         error = total.predicted / total.reported - 1
         said.append(
             f"Fit: with nothing changed, the cache model gives {money(total.predicted)} where"
-            f" {money(total.reported)} was reported ({error:+.1%})."
+            f" {money(total.reported)} was reported ({error:+z.1%})."
         )
     if total.modelled < total.observe or not total.modelled:
         said.append(
             f"Replayed: {share(total.modelled, total.observe) or 'none'} of the bill. Side calls,"
             " cloud accounts and models other than Claude are counted as they were reported."
         )
-    if total.modelled:
+    if total.modelled and not total.has_lean:
+        said.append("Lean was not played: it needs Claude Code's transcripts.")
+    elif total.modelled and total.with_text + total.scaled < total.observe:
         covered = share(total.with_text + total.scaled, total.observe)
         said.append(
             f"Lean needs Claude Code's transcripts, which covered {covered} of the bill;"
@@ -162,7 +171,7 @@ def _basis(found: Replay) -> list[str]:
         )
     if total.scaled:
         said.append(
-            f"It was played on a sample with {share(total.with_text, total.observe)} of the bill,"
+            f"Lean was played on a sample with {share(total.with_text, total.observe)} of the bill,"
             " and scaled up. --all plays everything."
         )
     if total.through_proxy:

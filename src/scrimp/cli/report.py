@@ -16,7 +16,6 @@ from scrimp.reports.names import project_names
 from scrimp.reports.records import Record, figures, flat_records, records
 from scrimp.reports.usage import Kind, Question, Report, TeamKind, report
 
-MAX_LAST = 10_000
 _KINDS = (*get_args(Kind), *get_args(TeamKind))
 
 _TITLES = {
@@ -27,13 +26,13 @@ _TITLES = {
 }
 
 
-@click.command("report", short_help="Spend by day, week, month, session, project, model or block.")
+@click.command("report")
 @click.argument("kind", type=click.Choice(_KINDS), required=False, metavar="[KIND]")
 @options.since
 @options.until
 @click.option(
     "--last",
-    type=click.IntRange(1, MAX_LAST),
+    type=click.IntRange(1, options.MAX_LAST),
     metavar="N",
     help="The last N weeks or months in those reports, and days in the others. 1 is the current.",
 )
@@ -81,10 +80,9 @@ def command(
     With --team it is also person or group, and not session, account or blocks.
     """
     kind = kind or ("blocks" if flags["active"] else "daily")
+    options.check_period(since, until, last)
     for wrong, message in (
         (as_json and as_csv, "Choose one of --json and --csv"),
-        (last and (since or until), "Choose either --last, or --since and --until"),
-        (since and until and since > until, f"--since {since} is after --until {until}"),
         (flags["active"] and kind != "blocks", "--active is only for the blocks report"),
         (kind in get_args(TeamKind) and not flags["team"], f"The {kind} report needs --team"),
         (

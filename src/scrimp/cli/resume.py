@@ -8,7 +8,7 @@ import click
 from scrimp.cli import options
 from scrimp.cli.handoff import take
 from scrimp.cli.history import open_history
-from scrimp.cli.output import print_json, print_lines
+from scrimp.cli.output import print_json, print_prose
 from scrimp.cli.status import ago, warn_of_ignored
 from scrimp.core.formats import fine_money, printable, short_count
 from scrimp.handoff.differences import differences
@@ -65,7 +65,7 @@ def command(path: Path | None, emit: str | None, budget: int, as_json: bool) -> 
         return click.echo(text.encode(), nl=False)
     shown = os.path.relpath(written) if path is None else written
     lines += [f"Wrote {shown}", "In a new conversation, ask the agent to read it and carry on."]
-    return print_lines(map(printable, lines))
+    return print_prose(lines)
 
 
 def _compared(tokens: int, priced: Costs | None, handoff: Handoff) -> list[str]:
@@ -84,5 +84,5 @@ def _compared(tokens: int, priced: Costs | None, handoff: Handoff) -> list[str]:
             f" {fine_money(write)} with a cold cache"
             for name, size, read, write in rows
         ),
-        "  A new conversation also pays for the agent's own prompt, and for what it reads again.",
+        "  A new one also pays for the agent's own prompt, and for what it reads again.",
     ]

@@ -6,7 +6,7 @@ from typing import get_args
 import click
 
 from scrimp.cli import options
-from scrimp.cli.output import print_json, print_lines, screen_width
+from scrimp.cli.output import folded, print_json, print_lines, screen_width
 from scrimp.cli.table import Column, table
 from scrimp.config.settings import load_settings
 from scrimp.core.errors import ScrimpError
@@ -20,7 +20,7 @@ LISTED = 20
 _TOKENS = click.IntRange(0, 10**8)
 
 
-@click.command("route", short_help="Choose the cheapest model that is fit for a task.")
+@click.command("route")
 @click.argument("task", nargs=-1, required=True)
 @click.option("--models", metavar="JSON|FILE", help="Your own catalogue, instead of the presets.")
 @options.definition
@@ -63,7 +63,7 @@ def command(
         print_json({"choice": chosen, "needs": wanted, "candidates": candidates})
     else:
         title = f"{chosen.provider}/{chosen.model}" if chosen else "No model"
-        reasons = [f"  {printable(reason)}" for reason in wanted.reasons]
+        reasons = [folded(printable(reason), "  ", "  ") for reason in wanted.reasons]
         print_lines([click.style(title, bold=True), *reasons, "", *_table(candidates[:LISTED])])
     if not chosen:
         raise ScrimpError("No model is fit for this task. Add one with --models, or ask for less.")

@@ -4,6 +4,7 @@ import gc
 
 import click
 
+from scrimp.cli import completing
 from scrimp.cli.proxy_options import (
     port_option,
     saving_options,
@@ -19,7 +20,13 @@ from scrimp.cli.proxy_options import (
 @saving_options
 @ssl_option
 @click.option("--label", default="", help="A name for the conversations of this run.")
-@click.argument("argv", nargs=-1, type=click.UNPROCESSED, metavar="[AGENT [ARGS]...]")
+@click.argument(
+    "argv",
+    nargs=-1,
+    type=click.UNPROCESSED,
+    metavar="[AGENT [ARGS]...]",
+    shell_complete=completing.launched,
+)
 def command(
     port: int | None,
     upstreams: tuple[str, ...],
@@ -31,10 +38,6 @@ def command(
     """Start an agent, and meter every request that it makes.
 
     scrimp's options come before the agent's name, and the agent's own after it.
-
-    \b
-      scrimp run claude --continue
-      scrimp run -- python my_agent.py
     """
     from scrimp.proxy.launch.launcher import run
     from scrimp.system.processes import command_words, exit_like

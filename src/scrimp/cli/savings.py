@@ -37,10 +37,11 @@ _NOTHING = (
 )
 
 
-@click.command("savings", short_help="What the proxy has saved, or lost, by lever.")
+@click.command("savings")
 @options.repository
 @options.since
 @options.until
+@options.last
 @options.timezone
 @options.project
 @options.source
@@ -58,6 +59,7 @@ def command(
     path: Path | None,
     since: date | None,
     until: date | None,
+    last: int | None,
     model: str | None,
     input_per_m: float | None,
     as_json: bool,
@@ -67,11 +69,11 @@ def command(
 
     PATH keeps to the projects in that folder.
     """
-    options.check_period(since, until)
+    options.check_period(since, until, last)
     if path and scope["project"]:
-        raise click.UsageError("give PATH or --project, not both")
+        raise click.UsageError("Choose either PATH or --project")
     with open_history(**scope) as history:
-        given, span = _given(history, model, input_per_m), history.calendar.span(since, until)
+        given, span = _given(history, model, input_per_m), history.span(since, until, last)
         if path:
             history.only["project"] = _projects_at(history, path.resolve())
         found = realised(history.db, history.calendar, span, history.only, given)

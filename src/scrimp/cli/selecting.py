@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import click
 
-from scrimp.cli import notes, options
+from scrimp.cli import completing, notes, options
 from scrimp.cli.history import History, open_scratch
 from scrimp.cli.team_history import check_team, open_either
 from scrimp.core.errors import ScrimpError
@@ -30,9 +30,12 @@ MAX_WIDTH = 110
 
 def selecting(command: F) -> F:
     """Adds the argument and the options that `open_selection` takes."""
-    target = click.argument("target", required=False, metavar="[SESSION|FILE]")
-    scope = options.since, options.until, options.timezone, options.project, options.source
-    for decorate in reversed((target, *scope, options.account, options.demo, options.offline)):
+    target = click.argument(
+        "target", required=False, metavar="[SESSION|FILE]", shell_complete=completing.sessions
+    )
+    period = options.since, options.until, options.last, options.timezone
+    scope = options.project, options.source, options.account
+    for decorate in reversed((target, *period, *scope, options.demo, options.offline)):
         command = decorate(command)
     return command
 
@@ -42,22 +45,23 @@ def open_selection(
     target: str | None,
     since: date | None,
     until: date | None,
+    last: int | None,
     timeline: bool = False,
     **scope: Any,
 ) -> Iterator[tuple[History, Selection]]:
-    options.check_period(since, until)
+    options.check_period(since, until, last)
     scope = {"team": False, "person": None, "group": None} | scope
     check_team(scope["team"], scope["person"], scope["group"], target)
     file = _file(target) if target else None
     opened = _open_file(file, scope["timezone"]) if file else open_either(**scope, task_files=True)
     with opened as history:
         db, only = history.db, history.only
-        narrowed = since or until or any(scope[k] for k in scope.keys() - {"timezone", "demo"})
+        filtered = any(scope[name] for name in scope.keys() - {"timezone", "demo"})
         if target and not file:
             only = find_conversation(db, only, target)
-        elif not (file or narrowed):
+        elif not (file or since or until or last or filtered):
             only = latest_conversation(db, only, Path(os.path.abspath(os.curdir)))
-        span = history.calendar.span(since, until)
+        span = history.span(since, until, last)
         yield history, select(db, span, only, timeline, usable_cores())
 
 

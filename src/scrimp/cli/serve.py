@@ -36,12 +36,7 @@ def command(
     shared: bool,
     **saving: object,
 ) -> None:
-    """Run the proxy, for any client that takes a base URL.
-
-    \b
-      scrimp serve
-      scrimp serve --port 8000 --upstream anthropic=https://gateway.example.com
-    """
+    """Run the proxy, for any client that takes a base URL."""
     from scrimp.cli.top_beside import show_top
     from scrimp.proxy.serving import serve
 

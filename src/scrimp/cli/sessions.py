@@ -9,9 +9,9 @@ from typing import get_args
 import click
 from msgspec.structs import replace
 
-from scrimp.cli import options
+from scrimp.cli import completing, options
 from scrimp.cli.history import History, open_history, open_store
-from scrimp.cli.output import print_json, print_lines, warn
+from scrimp.cli.output import folded, print_json, print_lines, warn
 from scrimp.cli.report import report_json, report_screen
 from scrimp.config.adapters import (
     Aliases,
@@ -33,15 +33,20 @@ No store was selected, so none was read. Choose one:
 
   scrimp sessions --source AGENT
   scrimp sessions --dir FOLDER --format jsonl --field-aliases \\
-    '{"inputTokens":"usage.input","outputTokens":"usage.output","model":"model"}'
+    '{"inputTokens":"usage.input","outputTokens":"usage.output"}'
 
 `scrimp report session` lists the conversations of every known agent.
 """
 
 
-@click.command("sessions", short_help="The conversations in one store, in any JSON format.")
+@click.command("sessions")
 @options.repository
-@click.option("--source", metavar="AGENT", help="A built-in agent, or the id of an adapter.")
+@click.option(
+    "--source",
+    metavar="AGENT",
+    shell_complete=completing.sources,
+    help="A built-in agent, or the id of an adapter.",
+)
 @click.option(
     "--dir",
     "folder",
@@ -88,7 +93,7 @@ def _guide(root: Path, as_json: bool) -> None:
         warn(_GUIDANCE.partition(".")[0] + ". Give --source or --dir.")
         print_json({"rows": [], "totals": None, "sources": sources})
     else:
-        print_lines([_GUIDANCE, f"Sources: {', '.join(sources)}"])
+        print_lines([_GUIDANCE, folded(f"Sources: {', '.join(sources)}", later="  ")])
 
 
 def _agent(

@@ -6,8 +6,8 @@ import click
 from msgspec.structs import asdict
 
 from scrimp.cli import options
-from scrimp.cli.output import print_json, print_lines, warn
-from scrimp.core.formats import printable, short_duration
+from scrimp.cli.output import print_json, print_prose, warn
+from scrimp.core.formats import short_duration
 from scrimp.handoff import store, tasks
 from scrimp.handoff.differences import differences
 from scrimp.handoff.present import Present, position, read_present
@@ -34,7 +34,7 @@ def command(path: Path | None, as_json: bool) -> None:
     lines += [f"  {r.command}, {ago(r.at)}: {present.explained(r)}" for r in present.runs]
     lines.append(f"Handoff: {verdict}, saved {ago(handoff.at)}" if handoff else "Handoff: none yet")
     lines += [f"  {change.text}" for change in changes]
-    return print_lines(map(printable, lines))
+    return print_prose(lines)
 
 
 def ago(at: int) -> str:

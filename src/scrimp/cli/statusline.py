@@ -5,7 +5,7 @@ import click
 from scrimp.cli import options
 
 
-@click.command("statusline", short_help="Claude Code's status line: context, cache, cost, quota.")
+@click.command("statusline")
 @options.as_json
 def command(as_json: bool) -> None:
     """Prints the status of the conversation that Claude Code names on standard input.

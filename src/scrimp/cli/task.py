@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from scrimp.cli import options
-from scrimp.cli.output import print_json, print_lines, warn
+from scrimp.cli.output import print_json, print_lines, print_prose, warn
 from scrimp.core.formats import plural, printable
 from scrimp.handoff import store, tasks
 from scrimp.handoff.present import read_present
@@ -19,13 +19,13 @@ def command() -> None:
 
 
 @command.command()
-@click.argument("title")
+@click.argument("title", nargs=-1, required=True)
 @click.option("--acceptance", multiple=True, metavar="A;B", help="What must be true when done.")
 @click.option("--required", multiple=True, metavar="FILE;FILE", help="Files that it depends on.")
-def start(title: str, acceptance: tuple[str, ...], required: tuple[str, ...]) -> None:
+def start(title: tuple[str, ...], acceptance: tuple[str, ...], required: tuple[str, ...]) -> None:
     """Start a task. The one before is kept in .scrimp/task.json."""
     files = [Path(name.strip()) for names in required for name in names.split(";") if name.strip()]
-    set_aside = tasks.start(find_root(Path()), title, acceptance, files, "cli")
+    set_aside = tasks.start(find_root(Path()), " ".join(title), acceptance, files, "cli")
     note = f" Set aside, unfinished: {printable(set_aside)}" if set_aside else ""
     print_lines([f"Started.{note}"])
 
@@ -43,7 +43,7 @@ def show(path: Path | None, as_json: bool) -> None:
     if as_json:
         print_json({"task": task, "trusted": trusted})
     else:
-        print_lines(map(printable, tasks.described(task)))
+        print_prose(tasks.described(task))
 
 
 @command.command()
@@ -57,7 +57,7 @@ def done(path: Path | None) -> None:
         lines.append(f"It had {plural(len(left), 'next action')} open.")
     unproven = [run for run in present.runs if present.verdict(run) != "passed"]
     lines += [f"{run.command}: {present.explained(run)}" for run in unproven]
-    print_lines(map(printable, lines))
+    print_prose(lines)
 
 
 @command.command()

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from scrimp.team.outgoing import Parcel
 
 
-@click.group("team", short_help="Combine your machines, or a team's, in one ledger.")
+@click.group("team")
 def command() -> None:
     """`export` needs no server. `init` and `push` use the PostgreSQL that `team_url` names, which
     `report`, `layers` and `dashboard` read with --team.

@@ -37,7 +37,7 @@ _OWN_SCREEN, _USER_SCREEN = "\x1b[?1049h\x1b[?25l\x1b[?7l", "\x1b[?7h\x1b[?25h\x
 _HOME, _CLEAR_LINE = "\x1b[H", "\x1b[2K"
 
 
-@click.command("top", short_help="A live view of requests, spend, burn rate, cache and quota.")
+@click.command("top")
 @click.option("--once", is_flag=True, help="Print one frame, as it does when not on a terminal.")
 @options.as_json
 @click.option("--beside-proxy", is_flag=True, hidden=True)

@@ -26,7 +26,7 @@ _NOTHING = f"Nothing to propose from finished experiments or a replay of the las
 _WHEN = "It holds from the next `scrimp run` or `scrimp serve`."
 
 
-@click.group("tune", invoke_without_command=True, short_help="Propose settings, with the evidence.")
+@click.group("tune", invoke_without_command=True)
 @options.as_json
 @click.pass_context
 def command(ctx: click.Context, as_json: bool) -> None:

@@ -8,7 +8,7 @@ import click
 from scrimp.agent.installed import hook_status
 from scrimp.agent.installing import uninstall
 from scrimp.cli.hooks import AGENTS, difference
-from scrimp.cli.output import print_lines, warn
+from scrimp.cli.output import from_home, print_lines, print_prose, warn
 from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import printable
 from scrimp.system.folders import data_folder
@@ -30,7 +30,7 @@ _HISTORY = (
 )
 
 
-@click.command("uninstall", short_help="Take out what `hooks install` added.")
+@click.command("uninstall")
 @click.option("--agent", type=AGENTS, help="Only from this agent's settings.")
 @click.option("--delete-history", is_flag=True, help="Also delete the ledger and the receipts.")
 @click.option("-y", "--yes", is_flag=True, help="Do not ask before deleting them.")
@@ -61,7 +61,8 @@ def command(agent: str | None, delete_history: bool, yes: bool) -> None:
     if delete_history:
         _delete_history()
     else:
-        print_lines([f"Your history in {printable(str(data_folder()))} was kept."])
+        kept = f"Your history in {from_home(str(data_folder()))} was kept."
+        print_prose([f"{kept} --delete-history deletes it."])
     if failed:
         sys.exit(1)
 

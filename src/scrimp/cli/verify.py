@@ -15,7 +15,7 @@ FAILED = 3  # 1 and 2 are errors, as for every command
 _LISTED = 20
 
 
-@click.command("verify", short_help="Check the journal, receipts and files against their hashes.")
+@click.command("verify")
 @click.argument("files", nargs=-1, type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--as", "kind", metavar="FORMAT", help="The files' schema, such as adapter or cbom.")
 @click.option("--head", metavar="HASH", help="A head printed earlier, which the journal must hold.")
