@@ -3,12 +3,13 @@
 import json
 import re
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scrimp.shrink.output import Shortener, shorten
+from scrimp.shrink.output import Shortener, shorten, shortener
 from scrimp.shrink.search import grouped
 
 FIXTURES = Path(__file__).with_name("fixtures") / "outputs"
@@ -229,6 +230,23 @@ def test_nothing_grows_and_splitting_makes_no_difference(text, size, mode):
     stream = Shortener(mode)
     parts = [stream.feed(text[at : at + size]) for at in range(0, len(text), size)]
     assert "".join(parts) + stream.close() == whole.text
+
+
+@given(st.lists(_MIXED.map(lambda text: "\n".join(text.split("\n")[:3]) + "\n"), max_size=20))
+def test_passing_many_lines_at_once_makes_no_difference(parts):
+    expected = shorten("".join(parts)).text
+    with patch.object(shortener, "MANY", 1):
+        stream = Shortener()
+        assert "".join(map(stream.feed, parts)) + stream.close() == expected
+
+
+@pytest.mark.parametrize(
+    "opening",
+    ['a = """', "a = '''", "f(`", "~~~", "cat <<END", 'r#"', 'a = @"', 'a = "\\', 'R"x(', "<pre>"],
+)
+def test_each_way_to_open_a_string_keeps_what_follows(opening):
+    text = f"{opening}\n" + "waiting for the lock\n" * 200
+    assert shorten(text).text == text
 
 
 def restored(text):

@@ -83,6 +83,21 @@ def openings() -> re.Pattern[str]:
     return re.compile("|".join(f"(?P<{n}>{_any(t['opens'])})" for n, t in _table().items()))
 
 
+def may_open_family(lines: list[str]) -> bool:
+    text = "\n".join(lines)
+    if text.isascii():
+        return bool(_ascii_openings().search(text.encode()))
+    return any(openings().match(line) for line in lines if len(line) <= MAX_LINE)
+
+
+@cache
+def _ascii_openings() -> Any:
+    """RE2 reads many lines ten times as fast, but its classes know only ASCII."""
+    import re2
+
+    return re2.compile(f"(?m)^(?:{_any([_any(t['opens']) for t in _table().values()])})".encode())
+
+
 def start(name: str, page: Page) -> Family:
     if module := _table()[name].get("module"):
         family: Family = import_module(f"{__package__}.{module}").Rules(page)

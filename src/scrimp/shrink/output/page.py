@@ -1,6 +1,7 @@
 """Where lines are kept or left out. A gap gets a mark only if that makes the text shorter."""
 
 import re
+from operator import eq
 
 from scrimp.shrink import search
 from scrimp.shrink.output import noise
@@ -42,6 +43,17 @@ class Sheet:
                 self.flush()
             self.lines.append(line)
             self._last = line
+
+    def takes_all(self, lines: list[str]) -> bool:
+        """Does what `loose` would do with each, if there is plainly nothing to fold."""
+        if lines[0] == self._last or any(map(eq, lines, lines[1:])):
+            return False
+        if self._group_searches and any(map(search.result, lines)):
+            return False
+        self.flush()
+        self.lines += lines
+        self._last = lines[-1]
+        return True
 
     def flush(self) -> None:
         if self._results:

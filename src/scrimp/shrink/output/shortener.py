@@ -3,13 +3,14 @@
 from typing import Literal
 
 from scrimp.shrink.output import noise
-from scrimp.shrink.output.family import MAX_LINE, Family, openings, start
+from scrimp.shrink.output.family import MAX_LINE, Family, may_open_family, openings, start
 from scrimp.shrink.output.page import Page, Sheet
-from scrimp.shrink.output.verbatim import Verbatim
+from scrimp.shrink.output.verbatim import Verbatim, may_open
 
 Mode = Literal["default", "safe"]
 
 MAX_PARTIAL = 1 << 20  # a longer line passes as it comes
+MANY = 100  # lines
 
 
 class Shortener:
@@ -48,8 +49,10 @@ class Shortener:
         binary = text.find("\0")
         end = text.rfind("\n", 0, binary if binary >= 0 else len(text)) + 1
         self._partial = text[end:]
-        for line in text[:end].split("\n")[:-1]:
-            self._line(line)
+        lines = text[:end].split("\n")[:-1]
+        if len(lines) < MANY or "\x1b" in text or "\r" in text or not self._passes(lines):
+            for line in lines:
+                self._line(line)
         self._binary = binary >= 0
         return self.flush() if self._binary or len(self._partial) > MAX_PARTIAL else self._taken()
 
@@ -72,6 +75,16 @@ class Shortener:
         self._settle()
         rest = self._taken()
         return before + (rest.removesuffix(added) if last else rest)
+
+    def _passes(self, lines: list[str]) -> bool:
+        """Takes them all at once if no rule has to do with any, as in a long log."""
+        if self._current or self._verbatim.open or self._mid_line or self._ending != "\n":
+            return False
+        if self._sheet.fold_repeats and any(map(noise.is_source, lines)):
+            return False
+        if may_open(lines) or (self._default and may_open_family(lines)):
+            return False
+        return self._sheet.takes_all(lines)
 
     def _line(self, line: str) -> None:
         ending = "\n"

@@ -10,13 +10,19 @@ _TO_THE_END = re.compile(
     r"|\d+(?:,\d+)?[acd]\d+(?:,\d+)?$"
 )
 _PATCH_STARTS = frozenset("FG@*0123456789")
-_HINT = re.compile(r"""[`"'<~*]""")
+#: Part of every opening, and many times faster to look for.
+_HINT = re.compile(r"""`|\"\"\"|'''|~~~|<<|<pre|#"|"\\?$|"(?<=R")|/\*""")
 _OPENING = re.compile(
     r"""(?P<same>\"\"\"|'''|^ {0,3}```|^ {0,3}~~~|(?:^|[=(,:{\[+]|return)[ \t]{0,40}`)"""
     r"""|(?<![<\w])<<[-~]?[ ]?["']?(?P<word>[A-Z_]{2,40})\b"""
     r"""|(?P<raw>\br#+"|[=(] ?[@r]?"\\?$|\bR"\w{0,16}\()|(?P<comment>^/\*)|(?P<pre><pre\b)"""
 )
 _CLOSING = {"raw": '"', "comment": "*/", "pre": "</pre>"}
+
+
+def may_open(lines: list[str]) -> bool:
+    patterns = _HINT.search, _TO_THE_END.match, Hunk().opens
+    return any(any(map(matches, lines)) for matches in patterns)
 
 
 class Verbatim:
