@@ -8,6 +8,7 @@ import time
 import pytest
 
 from scrimp.cli.main import DEFAULTS
+from scrimp.cli.table import Column, table
 from support.claude_logs import START, reply, transcript
 from support.home import ROOT, SCRIMP
 from support.terminal import Terminal
@@ -48,6 +49,23 @@ def test_last_days_are_those_since_a_date(home, command):
         for period in (["--last", "7"], ["--last", "3"], ["--since", since])
     )
     assert last == dated and (last != week or command == "savings")
+
+
+def test_help_never_starts_a_program(home):
+    assert home.scrimp("help", "wrap", "touch", "made").stdout.startswith("Usage: scrimp wrap")
+
+
+def test_an_agent_has_both_its_names_in_every_command(home):
+    home.write("CLAUDE.md", "Be brief.")
+    for *command, flag in (["cbom", "--agent"], ["hooks", "--agent"], ["report", "--source"]):
+        short, long = (home.scrimp(*command, flag, name) for name in ("claude", "claude-code"))
+        assert short.stdout == long.stdout
+
+
+def test_a_list_in_a_narrow_cell_loses_whole_items():
+    column = Column("Models", ["opus, sonnet, haiku", "opus"], least=8, listed=True)
+    assert table([column], 16)[2:] == ["opus, sonnet +1", "opus"]
+    assert table([column], 8)[2] == "opus +2"
 
 
 def test_doctor_fits_a_terminal(home):

@@ -60,9 +60,8 @@ def _agent_lines(agent: AgentBill) -> list[str]:
     if unknown := sum(item.always_tokens is None for item in items):
         title += f", and {plural(unknown, 'item')} of unknown size"
     if agent.requests:
-        title += (
-            f"; {fine_money(agent.monthly_usd)} for 30 days' {plural(agent.requests, 'request')}"
-        )
+        requests = plural(agent.requests, "request")
+        title += f"; {fine_money(agent.monthly_usd)} over {requests} in the last 30 days"
     columns = [
         Column("Item", (item.name for item in items), least=24),
         Column("Kind", (item.kind for item in items), rank=1),

@@ -63,6 +63,7 @@ class Screen:
 
         tables = self._subagents(), self._runs(), self._calls(), self._conversations()
         hint = "See more with --rows 20, or one layer in full with --layer files."
+        hint += " --last 30 sums a month." * (len(self._selection.conversations) == 1)
         hint *= not self._selection.pooled
         return self._page([self._tree(opens, total=True), *tables], f"{_LEGEND} {hint}")
 

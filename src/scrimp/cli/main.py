@@ -102,12 +102,16 @@ class Commands(click.Group):
         """With no command named, the options are the overview's."""
         own = [name for parameter in self.get_params(ctx) for name in parameter.opts]
         if args[:1] == ["help"]:
-            args = [*args[1:], *["--help"] * (not ctx.resilient_parsing)]
+            args = args[1:] if ctx.resilient_parsing else [*self._named(ctx, args[1:]), "--help"]
         elif _names_none(args, own) and (args or not ctx.resilient_parsing):
             args = ["overview", *args]
         elif args and args[0] in DEFAULTS and _names_none(args[1:], _HELP):
             args = args if ctx.resilient_parsing else [args[0], DEFAULTS[args[0]], *args[1:]]
         return super().parse_args(ctx, args)
+
+    def _named(self, ctx: click.Context, words: list[str]) -> list[str]:
+        """A command and its subcommand, but never a program for `run` or `wrap` to start."""
+        return words[: 1 + bool(words and isinstance(self.get_command(ctx, words[0]), click.Group))]
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]

@@ -33,6 +33,18 @@ def _names(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
     return ",".join(given).replace(",", " ").split() or None
 
 
+def _agent_ids(
+    ctx: click.Context, param: click.Parameter, given: tuple[str, ...]
+) -> list[str] | None:
+    """Takes the names that --source does too, such as claude-code."""
+    if not (names := _names(ctx, param, given)):
+        return None
+    from scrimp.logs.agents import all_agents
+
+    ids = {alias: agent.id for agent in all_agents() for alias in agent.aliases}
+    return [ids.get(name, name) for name in names]
+
+
 since = click.option("-s", "--since", type=Day(), help="The first day: YYYY-MM-DD or YYYYMMDD.")
 until = click.option("-u", "--until", type=Day(), help="The last day, which is included.")
 last = click.option(
@@ -66,7 +78,7 @@ agents = click.option(
     "agents",
     metavar="ID",
     multiple=True,
-    callback=_names,
+    callback=_agent_ids,
     shell_complete=completing.audited_agents,
     help="Only these agents, or `all`. The default is those in use here.",
 )

@@ -31,6 +31,7 @@ _LAYOUTS = ((4, 5, 2), (3, 4, 2), (2, 3, 2), (1, 3, 2), (0, 3, 1), (0, 2, 1), (0
 _MAX_WIDTH = 110
 _SIDE_BY_SIDE_FROM = 72
 _GUTTER = 6
+_NEXT = "`scrimp layers` shows what ate it, and `scrimp replay` what would save."
 
 
 @click.command("overview")
@@ -64,6 +65,8 @@ def command(
             # This may have a month of conversations to analyse, so the rest is printed first.
             if found.recent.spend.cost and (best := _advice(history)[:_ADVICE_SHOWN]):
                 print_lines(_fitting_advice(best, screen_height() - len(screen) - 1))
+            elif len(screen) + 3 < screen_height():
+                print_lines(["", *notes.wrapped(_NEXT, screen_width())])
 
 
 def _advice(history: History) -> list[Advice]:

@@ -13,7 +13,11 @@ from scrimp.core.choices import Profile
 F = TypeVar("F", bound=Callable[..., Any])
 
 port_option = click.option(
-    "--port", "-p", type=click.IntRange(0, 65535), help="The proxy's port; 0 takes any free one."
+    "--port",
+    "-p",
+    type=click.IntRange(0, 65535),
+    metavar="PORT",
+    help="The proxy's port; 0 takes any free one.",
 )
 ssl_option = click.option(
     "--ssl/--no-ssl",
@@ -39,7 +43,9 @@ def saving_options(command: F) -> F:
             help="observe changes nothing; safe, the default, changes only cache markers;"
             " lean also shortens and clears tool results.",
         ),
-        click.option("--passthrough", "profile", flag_value="observe", help="--profile observe."),
+        click.option(
+            "--passthrough", "profile", flag_value="observe", help="The same as --profile observe."
+        ),
         click.option(
             "--no-session-cache",
             "cache_markers",

@@ -170,7 +170,7 @@ def _losses(figures: list[int]) -> dict[int, str]:
 
 
 def _basis(found: Savings) -> str:
-    text = "The bill without the proxy is a counterfactual, priced with the cache."
+    text = "The bill without the proxy was never sent: it is worked out, with the cache."
     if "subscription" in found.billing:
         text += " Subscription dollars are API-equivalent, not a bill."
     if found.total.unpriced:

@@ -18,6 +18,7 @@ class Column(Struct):
     right: bool = False
     rank: int = 0  # when room is short the highest ranks are left out, but never 0
     least: int | None = None  # the width that it may be cut down to; None is never cut
+    listed: bool = False  # a cell that is too long loses its last items, and not its middle
 
 
 class _Measured:
@@ -35,7 +36,12 @@ class _Measured:
         right = self.column.right
         if self.plain and self.width == self.widest:
             return map(str.rjust if right else str.ljust, self.cells, repeat(self.width))
-        fitted = {cell: fit(cell, self.width, right) for cell in set(self.cells)}
+        fitted = {
+            cell: fit(
+                _first_items(cell, self.width) if self.column.listed else cell, self.width, right
+            )
+            for cell in set(self.cells)
+        }
         return map(fitted.__getitem__, self.cells)
 
 
@@ -88,6 +94,14 @@ def clipped(text: str, width: int) -> str:
     while text_width(text) > width and ", " in text:
         text = text.rpartition(", ")[0]
     return fit(text, width).rstrip()
+
+
+def _first_items(text: str, width: int) -> str:
+    """As many as fit, and how many more there are."""
+    items, kept = text.split(", "), text.count(", ")
+    while kept and text_width(text) > width:
+        text, kept = f"{', '.join(items[:kept])} +{len(items) - kept}", kept - 1
+    return text
 
 
 def _title_width(column: Column) -> int:

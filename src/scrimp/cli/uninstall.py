@@ -16,7 +16,7 @@ from scrimp.system.folders import data_folder
 #: By name, since SCRIMP_HOME may be a folder that holds other things too.
 _HISTORY = (
     *("ledger.db*", "cuts.db*", "demo.db*", "faults.jsonl", "faults.old", "unrecorded"),
-    *("inbox", "experiment"),
+    *("inbox", "experiment", "projects.json"),
     *(
         "receipts",
         "summaries",
@@ -46,7 +46,7 @@ def command(agent: str | None, delete_history: bool, yes: bool) -> None:
         if change.problem:
             warn(change.problem)
         elif change.before is not None and change.after is None:
-            print_lines([f"Removed {printable(change.path)}, which scrimp had created."])
+            print_lines([f"Removed {printable(from_home(change.path))}, which scrimp had created."])
         elif change.before != change.after:
             print_lines([*difference(change), ""])
     if not changes:
@@ -88,4 +88,4 @@ def _delete_history() -> None:
             shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
     except OSError as error:
         raise ScrimpError(f"Cannot delete {error.filename}: {error.strerror}.") from None
-    print_lines([f"Deleted the history in {printable(str(folder))}."])
+    print_lines([f"Deleted the history in {printable(from_home(str(folder)))}."])
