@@ -37,6 +37,10 @@ def scratch_home() -> Iterator[Path]:
         yield Path(folder)
 
 
+def environment(home: Path) -> dict[str, str]:
+    return {"HOME": str(home), "PATH": os.defpath, "LANG": "C.UTF-8", "TZ": "UTC"}
+
+
 def run(argv: Sequence[str | Path], home: Path, cores: int | None = None, **variables: str) -> Run:
     """Run a command with an emptied environment, and on this many cores if given.
 
@@ -47,7 +51,7 @@ def run(argv: Sequence[str | Path], home: Path, cores: int | None = None, **vari
         sys.exit(f"This benchmark needs {cores} cores.")
     # Adopts the processes that the command does not wait for, such as a fork server.
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    env = {"HOME": str(home), "PATH": os.defpath, "LANG": "C.UTF-8", "TZ": "UTC", **variables}
+    env = environment(home) | variables
     with tempfile.TemporaryFile() as output:
         os.sched_setaffinity(0, sorted(usable)[-cores:] if cores else usable)
         started = time.perf_counter()

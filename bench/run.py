@@ -8,6 +8,7 @@ from pathlib import Path
 #: Each is a script in this folder.
 BENCHMARKS = [
     "audit",
+    "commands",
     "compress",
     "dashboard",
     "handoff",
