@@ -79,7 +79,7 @@ def _folder(setting: str) -> Path:
 
 def _need_extra() -> None:
     if not all(map(find_spec, ("huggingface_hub", "onnxruntime", "tokenizers"))):
-        raise ScrimpError("The model needs the `semantic` extra. Install scrimp[semantic].")
+        raise ScrimpError("The model needs an extra. Install '.[semantic]' from scrimp's clone.")
 
 
 def _reason(error: Exception) -> str:

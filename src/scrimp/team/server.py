@@ -13,7 +13,9 @@ try:
     import psycopg
     from psycopg.conninfo import conninfo_to_dict
 except ImportError:
-    raise ScrimpError("A team ledger needs an extra: pip install 'scrimp[team]'.") from None
+    raise ScrimpError(
+        "A team ledger needs an extra. Install '.[team]' from scrimp's clone."
+    ) from None
 
 Server = psycopg.Connection[tuple[Any, ...]]
 
