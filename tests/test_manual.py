@@ -5,6 +5,7 @@ import runpy
 import shlex
 import subprocess
 import sys
+import textwrap
 import time
 import urllib.request
 
@@ -13,6 +14,7 @@ import pytest
 
 from scrimp.cli.examples import examples_of
 from scrimp.cli.main import cli
+from scrimp.config.settings import Settings, load_settings
 from support.anthropic_api import AnthropicApi
 from support.claude_logs import START, reply, transcript
 from support.home import ROOT, need_client
@@ -97,6 +99,14 @@ def test_every_command_and_option_that_a_sentence_or_a_message_names_exists(refu
             said = refusal(re.split(r" [A-Z]", named)[0].split())
             wrong += [(path.name, said)] * ("No such" in said)
     assert wrong == []
+
+
+def test_every_settings_file_in_the_manual_loads(home):
+    files = [text for page in PAGES for text in blocks(page, "toml")]
+    assert len(files) > 5
+    for text in files:
+        home.configure(textwrap.dedent(text))
+        assert load_settings() != Settings()
 
 
 def test_every_link_leads_somewhere_and_the_readme_has_every_page():
