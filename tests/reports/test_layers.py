@@ -89,6 +89,8 @@ def test_a_transcript_anywhere_is_read_with_its_subagents_and_stays_out_of_the_l
     assert {run["subagent"]: run["type"] for run in view["runs"]} == {"a1": "scout", "a2": "digger"}
     assert node(view, "subagents", "scout", "returned")["added_tokens"] == 20_010
     assert node(view, "subagents", "scout", "own work", "subagents", "digger")["calls"] == 1
+    scout = next(run for run in view["runs"] if run["type"] == "scout")
+    assert node(view, "subagents", "scout", "own work")["calls"] == scout["calls"] > 0
     assert home.report()["totals"]["requests"] == 0
 
 

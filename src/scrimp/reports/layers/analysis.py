@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
+from heapq import nlargest
 from itertools import islice
 from operator import attrgetter
 from pathlib import Path
@@ -17,7 +18,7 @@ from scrimp.ledger.database import Ledger, open_ledger, transaction
 from scrimp.ledger.queries import ALL_TIME, Span
 from scrimp.ledger.steps import Chain, Step, Stored, chains_of, stored
 from scrimp.reports.layers.attribution import Attribution
-from scrimp.reports.layers.context import Context
+from scrimp.reports.layers.context import Accounts, Context, Result
 from scrimp.reports.layers.levers import levers
 from scrimp.reports.layers.records import Analysis, Part, Run
 from scrimp.reports.layers.subagents import types_of
@@ -53,10 +54,13 @@ class Conversation(Struct, gc=False):
 
 def analyse(chains: list[Chain], span: Span = ALL_TIME, timeline: bool = False) -> Analysis:
     analysis = Analysis(levers=levers(chains, span))
-    types = types_of(chains)
+    types, accounts = types_of(chains), dict[str, Accounts]()
+    results: list[tuple[Context, Result]] = []
     for chain in chains:
         role = types.get(chain.subagent, "")
-        context = Context(role, types)
+        if role not in accounts:
+            accounts[role] = Accounts(role, types)
+        context = Context(accounts[role])
         attribution = Attribution(context, span, timeline and not chain.subagent)
         for step in chain.steps:
             attribution.add(step)
@@ -68,9 +72,7 @@ def analyse(chains: list[Chain], span: Span = ALL_TIME, timeline: bool = False) 
         analysis.cost += cost
         analysis.unpriced += sum([step.cost is None for step in steps])
         analysis.cache_saved += _cache_saved(steps)
-        analysis.parts += context.parts.by_place.values()
-        costliest = sorted(context.results, key=_COST)[-COSTLIEST_CALLS:]
-        analysis.calls += [context.call(result) for result in costliest if result.cost >= 1]
+        results += [(context, r) for r in sorted(context.results, key=_COST)[-COSTLIEST_CALLS:]]
         analysis.rebuilds += attribution.rebuilds
         analysis.timeline += attribution.timeline or ()
         if role and steps:
@@ -79,8 +81,9 @@ def analyse(chains: list[Chain], span: Span = ALL_TIME, timeline: bool = False) 
             analysis.runs.append(
                 Run(chain.subagent, role, steps[0].at, requests, calls, tokens, cost)
             )
-    analysis.parts = merged(analysis.parts)
-    analysis.calls = sorted(analysis.calls, key=_COST, reverse=True)[:COSTLIEST_CALLS]
+    analysis.parts = _worth_naming(part for each in accounts.values() for part in each.parts())
+    costliest = nlargest(COSTLIEST_CALLS, results, key=lambda pair: pair[1].cost)
+    analysis.calls = [context.call(result) for context, result in costliest if result.cost >= 1]
     analysis.rebuilds.sort(key=lambda rebuild: rebuild.at)
     return analysis
 
@@ -110,7 +113,11 @@ def merged(parts: Iterable[Part]) -> list[Part]:
             total.added += part.added
             total.carried += part.carried
             total.cost += part.cost
-    return [p for p in sums.values() if p.calls or p.added + p.carried >= 0.5 or abs(p.cost) >= 1]
+    return _worth_naming(sums.values())
+
+
+def _worth_naming(parts: Iterable[Part]) -> list[Part]:
+    return [p for p in parts if p.calls or p.added + p.carried >= 0.5 or abs(p.cost) >= 1]
 
 
 def conversations(

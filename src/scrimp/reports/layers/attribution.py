@@ -17,15 +17,12 @@ from functools import cache
 from scrimp.core.tokens import estimate
 from scrimp.ledger.queries import Span
 from scrimp.ledger.steps import PREAMBLE, Entered, Step
-from scrimp.reports.layers.context import Context, Result
+from scrimp.reports.layers.context import Account, Context, Result
 from scrimp.reports.layers.rebuilds import cause_of, is_rebuild, lifetime_ms
-from scrimp.reports.layers.records import Cause, Part, Place, Point, Rebuild
+from scrimp.reports.layers.records import Cause, Place, Point, Rebuild
 
 _OUTPUT = frozenset(("thinking", "reply", "call"))
 _STRUCTURAL = frozenset(("reset", "loaded", *PREAMBLE))
-#: Their calls are counted as the model makes them. A subagent may answer one call twice.
-_COUNTED_IN_OUTPUT = frozenset(("replies", "thinking", "subagents"))
-_NOT_COUNTED_IN_PROMPT = _COUNTED_IN_OUTPUT | {"system", "tool_definitions"}
 _FRAMING_BYTES = 40  # what a block costs beyond its text
 #: Bytes per token vary by about this much either way. Beyond it, something else came or went.
 _MOST_SCALE, _LEAST_SCALE = 3.0, 0.3
@@ -54,10 +51,10 @@ class Attribution:
         self._last: Step | None = None
         self._writer: Step | None = None  # the last request to set the cache's lifetime
         self._waiting: list[Entered] = []  # from requests that billed nothing
-        self._reply: list[tuple[Part, float]] = []  # the last one, which the next request holds
+        self._reply: list[tuple[Account, float]] = []  # the last one, which the next request holds
         self._reply_tokens = 0.0
         self._thinking = context.parts["thinking", "", ""]
-        self._preamble: dict[Part, int] = {}  # its size in bytes
+        self._preamble: dict[Account, int] = {}  # its size in bytes
         self._deferred: dict[str, int] = {}  # the size of each tool that a search could load
 
     def add(self, step: Step) -> None:
@@ -71,9 +68,15 @@ class Attribution:
         entries = step.entries
         if self._waiting:
             entries, self._waiting = self._waiting + entries, []
-        split = len(entries)
-        while split and entries[split - 1][0] in _OUTPUT:
+        split, shown, thought = len(entries), 0, False
+        for kind, size, _, _ in reversed(entries):
+            if kind not in _OUTPUT:
+                break
             split -= 1
+            if kind == "thinking":
+                thought = True
+            else:
+                shown += size + _FRAMING_BYTES
         cost = output_rate = 0
         if charged and step.cost:
             output_rate = step.rates.output or 0
@@ -83,7 +86,7 @@ class Attribution:
                 self.context.parts.at(("web", "search fees", "")).cost += searches
                 cost -= searches
         cause = self._prompt(step, prompt, entries[:split], cost, charged)
-        self._output(step, entries[split:], output_rate, charged)
+        self._output(step, entries[split:], shown, thought, output_rate if charged else None)
         if self.timeline is not None and charged:
             self.timeline.append(Point(step.at, step.cost, self.context.by_layer(), cause))
         if usage.cache_write or self._writer is None:
@@ -139,8 +142,8 @@ class Attribution:
     def _restructure(self, step: Step, new: list[Entered]) -> tuple[list[Entered], bool, bool]:
         """Apply a reset or a new preamble. Returns what is new, and whether each was real."""
         context, compacted = self.context, False
-        sizes: dict[Part, int] = {}
-        first: dict[Part, Entered] = {}
+        sizes: dict[Account, int] = {}
+        first: dict[Account, Entered] = {}
         for entry in new:
             if entry[0] == "deferred":
                 self._deferred[entry[2]] = entry[1]
@@ -206,9 +209,9 @@ class Attribution:
 
     def _sized(
         self, step: Step, new: list[Entered], scale: float, price: float, charged: bool
-    ) -> list[tuple[Part, float]]:
+    ) -> list[tuple[Account, float]]:
         context = self.context
-        sizes: list[tuple[Part, float]] = []
+        sizes: list[tuple[Account, float]] = []
         for entry in new:
             kind, size, name, detail = entry
             part, tokens = context.parts[kind, name, detail], (size + _FRAMING_BYTES) * scale
@@ -219,34 +222,33 @@ class Attribution:
                 part.added += tokens
                 if kind == "skill":  # Its launch, if there was one, has been counted.
                     part.calls += all(part is not other for other, _ in sizes)
-                elif kind != "call" and part.layer not in _NOT_COUNTED_IN_PROMPT:
+                elif part.in_prompt and kind != "call":
                     part.calls += 1
             sizes.append((part, tokens))
         return sizes
 
-    def _output(self, step: Step, blocks: list[Entered], rate: int, charged: bool) -> None:
-        """Hidden thinking has no size of its own, so it gets what the other blocks leave."""
+    def _output(
+        self, step: Step, blocks: list[Entered], shown: int, thought: bool, rate: float | None
+    ) -> None:
+        """Hidden thinking has no size of its own, so it gets what the `shown` bytes leave."""
         parts, output, thinking = self.context.parts, step.usage.output, step.usage.reasoning
-        shown, thought = 0, False
-        for block in blocks:
-            if block[0] == "thinking":
-                thought = True
-            else:
-                shown += block[1] + _FRAMING_BYTES
         if thought and not thinking:
-            thinking = max(0, output - round(shown * _tokens_per_byte(step.model)))
-        rest = output - thinking if output > thinking else 0
-        reply: list[tuple[Part, float]] = [(self._thinking, output - rest)] if thinking else []
-        for kind, size, name, detail in blocks:
-            if kind != "thinking":
-                reply.append((parts[kind, name, detail], rest * (size + _FRAMING_BYTES) / shown))
-        if rest and not shown:
+            thinking = output - round(shown * _tokens_per_byte(step.model))
+        rest = float(output if thinking <= 0 else output - thinking if output > thinking else 0)
+        reply = [(self._thinking, output - rest)] if thinking > 0 else []
+        if shown:
+            scale = rest / shown
+            for kind, size, name, detail in blocks:
+                if kind != "thinking":
+                    reply.append((parts[kind, name, detail], scale * (size + _FRAMING_BYTES)))
+        elif rest:
             reply.append((parts["reply", "", ""], rest))
-        for part, tokens in reply if charged else ():
-            part.added += tokens
-            part.cost += tokens * rate
-            if part.layer in _COUNTED_IN_OUTPUT:
-                part.calls += 1
+        if rate is not None:
+            for part, tokens in reply:
+                part.added += tokens
+                part.cost += tokens * rate
+                if part.in_output:
+                    part.calls += 1
         self._reply, self._reply_tokens = reply, output
 
     def _rebuild(
@@ -257,7 +259,7 @@ class Attribution:
         cause = cause_of(step, last, lifetime, compacted, changed)
         times = step.at - last.at, lifetime
         self.rebuilds.append(
-            Rebuild(step.at, cause, step.model, round(tokens), extra, *times, context.role)
+            Rebuild(step.at, cause, step.model, round(tokens), extra, *times, context.parts.role)
         )
         part = context.parts.at(("cache_rebuilds", cause, ""))
         part.calls += 1
@@ -266,7 +268,7 @@ class Attribution:
 
 
 def _refund(
-    entering: list[tuple[Part, float]], results: list[Result], cached: float, premium: float
+    entering: list[tuple[Account, float]], results: list[Result], cached: float, premium: float
 ) -> None:
     """The first `cached` tokens were new to this context, and yet already in the cache."""
     results = results[::-1]

@@ -14,11 +14,28 @@ from scrimp.core.turn import BY_ID, EntryKind
 from scrimp.ledger.steps import Entered
 from scrimp.reports.layers.records import Call, Layer, Part, Place, place_of
 
+#: Their calls are counted as the model makes them. A subagent may answer one call twice.
+_COUNTED_IN_OUTPUT = frozenset(("replies", "thinking", "subagents"))
+_NOT_COUNTED_IN_PROMPT = _COUNTED_IN_OUTPUT | {"system", "tool_definitions"}
+
+
+class Account:
+    """A `Part` while it is being summed. Plain slots are written several times faster."""
+
+    __slots__ = ("added", "calls", "carried", "cost", "in_output", "in_prompt", "place")
+
+    def __init__(self, place: Place) -> None:
+        self.place, self.calls = place, 0
+        self.added = self.carried = self.cost = 0.0
+        #: Whether an entry for it there counts as a call.
+        self.in_output = place[0] in _COUNTED_IN_OUTPUT
+        self.in_prompt = place[0] not in _NOT_COUNTED_IN_PROMPT
+
 
 class Result(Struct, gc=False):
     """A tool's result, which is also priced by itself."""
 
-    part: Part
+    part: Account
     at: int
     entry: Entered
     tokens: float
@@ -26,40 +43,46 @@ class Result(Struct, gc=False):
     cost: float
 
 
-class _Parts(dict[tuple[EntryKind, str, str], Part]):
-    """By an entry's kind, name and detail."""
+class Accounts(dict[tuple[EntryKind, str, str], Account]):
+    """Those of all threads with one role, by an entry's kind, name and detail."""
 
     def __init__(self, role: str, types: dict[str, str]) -> None:
-        self.by_place: dict[Place, Part] = {}
-        self._role, self._types = role, types
+        self.role, self._types = role, types
+        self._by_place: dict[Place, Account] = {}
 
-    def __missing__(self, key: tuple[EntryKind, str, str]) -> Part:
+    def __missing__(self, key: tuple[EntryKind, str, str]) -> Account:
         kind, name, detail = key
         part = self[key] = self.at(place_of(kind, name, detail and self.subject(detail)))
         if kind == "call":
             self["result", name, detail] = part
         return part
 
-    def at(self, place: Place) -> Part:
-        if (part := self.by_place.get(place)) is None:
-            part = self.by_place[place] = Part(*place, self._role)
+    def at(self, place: Place) -> Account:
+        if (part := self._by_place.get(place)) is None:
+            part = self._by_place[place] = Account(place)
         return part
 
     def subject(self, detail: str) -> str:
         return self._types.get(detail[1:], "") if detail[:1] == BY_ID else detail
 
+    def parts(self) -> list[Part]:
+        return [
+            Part(*place, self.role, each.calls, each.added, each.carried, each.cost)
+            for place, each in self._by_place.items()
+        ]
+
 
 class Context:
-    def __init__(self, role: str, types: dict[str, str]) -> None:
-        self.role, self.parts = role, _Parts(role, types)
+    def __init__(self, parts: Accounts) -> None:
+        self.parts = parts
         self.results: list[Result] = []
-        self.held: dict[Part, float] = defaultdict(float)
+        self.held: dict[Account, float] = defaultdict(float)
         self.size = 0.0
         self.rent = 0.0  # what one token held from the start would have cost
-        self.requests = 0  # that have paid it
+        self.requests = 0.0  # that have paid it
         self._oldest = 0  # of the results that are still held
 
-    def hold(self, sizes: Iterable[tuple[Part, float]], rate: float = 0) -> None:
+    def hold(self, sizes: Iterable[tuple[Account, float]], rate: float = 0) -> None:
         """These tokens enter at this price each. Negative ones leave."""
         held, rate, requests, size = self.held, rate - self.rent, self.requests, self.size
         for part, tokens in sizes:
@@ -69,12 +92,12 @@ class Context:
             size += tokens
         self.size = size
 
-    def release(self, parts: list[Part]) -> None:
+    def release(self, parts: list[Account]) -> None:
         self.hold([(part, -self.held[part]) for part in parts])
         for part in parts:
             del self.held[part]
 
-    def clear(self, keep: Container[Part] = ()) -> None:
+    def clear(self, keep: Container[Account] = ()) -> None:
         for result in self.results[self._oldest :]:
             result.cost += result.held * self.rent
         self._oldest = len(self.results)
@@ -100,10 +123,10 @@ class Context:
     def by_layer(self) -> dict[Layer, int]:
         tokens = Counter[Layer]()
         for part, held in self.held.items():
-            tokens[part.layer] += round(held)
+            tokens[part.place[0]] += round(held)
         return +tokens
 
     def call(self, result: Result) -> Call:
         _, _, tool, detail = result.entry
         subject = self.parts.subject(detail)
-        return Call(result.at, tool, subject, result.tokens, result.cost, self.role)
+        return Call(result.at, tool, subject, result.tokens, result.cost, self.parts.role)

@@ -27,18 +27,26 @@ _ALWAYS_LOADED = frozenset(("instructions", *PREAMBLE))
 def levers(chains: list[Chain], span: Span) -> Levers:
     found = Levers()
     for chain in chains:
-        own = [step for step in chain.steps if not step.purpose and step.usage.prompt]
-        for last, step in pairwise([None, *own]):
-            if step and _charged(step, span):
+        own: list[Step] = []
+        prompts: list[int] = []
+        last, is_main = None, not chain.subagent
+        for step in chain.steps:
+            usage = step.usage
+            if is_main and usage.cache_write > usage.cache_write_long and _charged(step, span):
+                found.long_cache -= _dearer(step)
+            if step.purpose or not (prompt := usage.input + usage.cache_write + usage.cache_read):
+                continue
+            if usage.input == prompt and _charged(step, span):
                 _cache(found, step, last)
-                if not chain.subagent:
-                    _avoid_expiry(found, step, last)
-        if not chain.subagent:
-            found.long_cache -= sum([_dearer(s) for s in chain.steps if _charged(s, span)])
+            if is_main and last and step.at - last.at > _SHORT_MS and _charged(step, span):
+                _avoid_expiry(found, step, last)
+            own.append(last := step)
+            prompts.append(prompt)
+        if is_main:
             written = next((s.usage for s in reversed(own) if s.usage.cache_write), None)
             found.has_long_cache = bool(written and written.cache_write_long)
-            for stretch in _stretches(own):
-                _compact(found, stretch, span)
+            for stretch in _stretches(prompts):
+                _compact(found, own[stretch], prompts[stretch], span)
     return found
 
 
@@ -61,8 +69,8 @@ def _dearer(step: Step) -> int:
     return short * max(0, (rates.cache_write_long or 0) - (rates.cache_write or 0))
 
 
-def _avoid_expiry(found: Levers, step: Step, last: Step | None) -> None:
-    if not (last and _SHORT_MS < step.at - last.at < _LONG_MS and _extends(step, last)):
+def _avoid_expiry(found: Levers, step: Step, last: Step) -> None:
+    if step.at - last.at >= _LONG_MS or not _extends(step, last):
         return
     usage, read, long = step.usage, step.rates.cache_read, step.rates.cache_write_long
     cached = last.usage.cache_read + last.usage.cache_write
@@ -73,9 +81,9 @@ def _avoid_expiry(found: Levers, step: Step, last: Step | None) -> None:
 
 
 def _cache(found: Levers, step: Step, last: Step | None) -> None:
-    """Only where writes cost extra must a client ask for caching."""
+    """For a request that used no cache. Only where writes cost extra must a client ask for it."""
     prompt, rates = step.usage.prompt, step.rates
-    if step.usage.input < prompt or prompt < _LEAST_CACHED or rates.cache_read is None:
+    if prompt < _LEAST_CACHED or rates.cache_read is None:
         return
     if (write := rates.cache_write or 0) <= (fresh := rates.input or 0):
         return
@@ -86,31 +94,28 @@ def _cache(found: Levers, step: Step, last: Step | None) -> None:
     found.uncached += 1
 
 
-def _stretches(steps: list[Step]) -> Iterator[list[Step]]:
+def _stretches(prompts: list[int]) -> Iterator[slice]:
     """Runs of requests over which the context only grew."""
-    start = 0
-    for position, (last, step) in enumerate(pairwise(steps), 1):
-        if step.usage.prompt < 0.9 * last.usage.prompt:
-            yield steps[start:position]
-            start = position
-    yield steps[start:]
+    starts = [n for n, (last, prompt) in enumerate(pairwise(prompts), 1) if 10 * prompt < 9 * last]
+    return map(slice, [0, *starts], [*starts, None])
 
 
-def _compact(found: Levers, steps: list[Step], span: Span) -> None:
+def _compact(found: Levers, steps: list[Step], prompts: list[int], span: Span) -> None:
     """One compaction, at the best of the moments when the person wrote."""
-    if not steps or steps[-1].usage.prompt < steps[0].usage.prompt + 2 * REREAD_TOKENS:
+    if not steps or prompts[-1] < prompts[0] + 2 * REREAD_TOKENS:
         return
     loaded = {e for step in steps[1:] for e in step.entries if e[0] in _ALWAYS_LOADED}
     late = estimate(sum([entry[1] for entry in loaded - {*steps[0].entries}]), steps[0].model)
-    kept = steps[0].usage.prompt + late + SUMMARY_TOKENS + REREAD_TOKENS
-    best, rent, least = (0, 0, 0), 0, steps[-1].usage.prompt
+    kept = prompts[0] + late + SUMMARY_TOKENS + REREAD_TOKENS
+    best, rent, least = (0, 0, 0), 0, prompts[-1]
     for position in range(len(steps) - 1, 0, -1):
-        step, held = steps[position], steps[position - 1].usage.prompt
-        least = min(least, held)
+        step, held = steps[position], prompts[position - 1]
+        if (least := held if held < least else least) <= kept:
+            break
         if not _charged(step, span):
             continue
         rent += step.rates.cache_read or 0
-        if least > kept and any(entry[0] == "user" for entry in step.entries):
+        if "user" in [entry[0] for entry in step.entries]:
             gain, cost = (least - kept) * rent, _compaction_cost(step, held, kept)
             if gain >= PAYBACK * cost:
                 best = max(best, (gain - cost, held, len(steps) - position))

@@ -10,6 +10,7 @@ from scrimp.reports.layers.records import CAUSES, TITLES, Part
 
 CENT = PICO_PER_USD // 100
 RETURNED, OWN_WORK, REST = "returned", "own work", "…"
+_OF_TOOLS = frozenset(("skills", "mcp", "subagents", "files", "shell", "web", "other_tools"))
 
 
 class Node(Struct, gc=False):
@@ -94,8 +95,12 @@ class _Grower:
         return nodes
 
     def _node(self, name: str, group: list[_Placed], cost: float, cents: int, depth: int) -> Node:
-        # A subagent is called once, however many calls its own work makes.
-        calls = sum([part.calls for _, part in group if depth > 1 or not part.role])
+        # A subagent is called once, however many tools its own work calls.
+        if depth < 2:
+            calls = sum([part.calls for _, part in group if not part.role])
+        else:
+            of_tools = (depth, name) == (2, OWN_WORK)
+            calls = sum([p.calls for _, p in group if not of_tools or p.layer in _OF_TOOLS])
         added, carried = sum([p.added for _, p in group]), sum([p.carried for _, p in group])
         share = round(100 * cost / self._bill, 1) if self._bill else None
         dollars = round(cost) / PICO_PER_USD
