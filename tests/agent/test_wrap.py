@@ -233,6 +233,14 @@ def test_output_sent_to_a_file_keeps_its_lines_and_says_when_it_was_redacted(hom
     assert "Redacted 1 secret" in done.stderr
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_a_pipeline_is_noticed_even_when_its_shell_is_captured_by_pipes(home):
+    text = "".join(f"src/shop/orders/checkout/{n}.py\n" for n in range(20))
+    home.write("list", text)
+    assert home.execute("sh", "-c", '"$0" wrap -- cat list | cat', SCRIMP).stdout == text
+    assert "20 lines in" in home.execute("sh", "-c", '"$0" wrap -- cat list; :', SCRIMP).stdout
+
+
 def test_benchmark_counts_what_compress_prints(home):
     path = home.write("test.log", PYTEST)
     rows = json.loads(home.scrimp("benchmark", "--file", path, ".", "--json").stdout)["rows"]

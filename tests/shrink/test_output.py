@@ -1,4 +1,4 @@
-"""The fixtures are real tools' output on tiny projects, but for those named `-written`."""
+"""The fixtures are real tools' output on tiny projects. dotnet's ran a minimal test adapter."""
 
 import json
 import re
@@ -69,27 +69,27 @@ EXPECTED = {
     ),
     "tsc": (
         "tsc",
-        ["name, price, stock", "cart.ts(3,7): error TS2739: [scrimp: as above]", "TS2322: Type"],
+        ["name, price, stock", "stock\n[scrimp: also at 3:7, 4:7]", "TS2322: Type"],
         [],
     ),
     "eslint": ("eslint", ["2:1 error 'missing' is not defined no-undef", "5 problems"], []),
     "npm": ("npm", ["added 12 packages"], ["fetch GET"]),
     "pip": ("pip", ["Successfully installed certifi"], ["Downloading", "━"]),
     "maven-unresolved": ("maven", ["BUILD FAILURE", "could not be resolved"], ["Scanning"]),
-    "maven-written": (
+    "maven": (
         "maven",
-        ["expected:<4> but was:<3>", "CartTest.java:9", "Tests run: 2, Failures: 1"],
+        ["expected:<4> but was:<3>", "CartTest.java:9", "Tests run: 7, Failures: 1", "basket is"],
         ["TaxTest", "org.junit"],
     ),
-    "gradle-written": (
+    "gradle": (
         "gradle",
-        ["totals() FAILED", "expected: <4>", "CartTest.java:9", "> There were failing tests"],
-        ["UP-TO-DATE", "--scan"],
+        ["totals FAILED", "expected:<4>", "CartTest.java:9", "> There were failing tests"],
+        ["NO-SOURCE", "--scan", "PASSED", "org.junit", "Daemon"],
     ),
-    "dotnet-written": (
+    "dotnet": (
         "dotnet",
-        ["warning CS0219", "Expected: 4\nActual:   3", "CartTests.cs:line 9", "Failed: 1,"],
-        ["TaxTests", "InvokeMethod", "restore"],
+        ["warning CS0219", "Expected: 4\nActual:   3", "CartTests.cs:line 6", "Failed: 2"],
+        ["TaxTests", "Invoke", "restore"],
     ),
 }
 
@@ -145,7 +145,7 @@ def test_only_the_recognised_stretches_of_several_tools_are_filtered():
 
 def test_a_file_printed_after_a_report_that_was_cut_off_stays_exact():
     source = "class Cart:\n" + "".join(f"    size_{n}  =  {n}\n\n" for n in range(30))
-    for name in ("pytest-verbose", "go", "unittest", "jest", "maven-written"):
+    for name in ("pytest-verbose", "go", "unittest", "jest", "maven", "gradle", "dotnet"):
         lines = OUTPUTS[name].splitlines(keepends=True)
         for cut in range(len(lines)):
             assert source in shorten("".join(lines[:cut]) + source).text, (name, cut)
@@ -182,6 +182,44 @@ def test_failures_share_an_ending_only_when_the_whole_message_is_the_same():
     short = shorten(report + "=== 3 failed in 0.1s ===\n").text
     assert short.count("both failures expected") == 2
     assert "___ c ___\n[scrimp: ends as the failure above]" in short
+
+
+def test_a_failure_may_end_as_any_earlier_one():
+    def failure(name, got):
+        return f"___ {name} ___\n>       check()\nE       {got * 90}\n\nchecks.py:9: KeyError\n"
+
+    report = "=== FAILURES ===\n" + failure("one", "a") + failure("two", "b") + failure("3", "a")
+    short = shorten(report + "=== 3 failed in 0.1s ===\n").text
+    assert "___ 3 ___\n[scrimp: ends as one]\n" in short
+
+
+def test_only_deprecations_inside_libraries_are_counted():
+    library = "  /env/site-packages/old/__init__.py:6: "
+    kept = [
+        f"{library}RuntimeWarning: overflow in a sum",
+        "  /srv/shop/cart.py:2: DeprecationWarning: old.total is going away",
+    ]
+    gone = f"{library}DeprecationWarning: the package that this one imports is deprecated"
+    lines = ["=== warnings summary ===", gone, "", *kept, "=== 3 warnings in 0.1s ===", ""]
+    short = shorten("\n".join(lines)).text.split("\n")
+    assert short[1:4] == [*kept, "[scrimp: 1 deprecation inside a library]"]
+
+
+def test_a_compilers_message_is_said_once_with_all_its_places():
+    places = ["cart.go:3:1", "cart.go:5:2", "cart.go:9:4", "tax.go:2:7", "tax.go:8:1"]
+    names = ["total", "other", "total", "total", "total"]
+    text = "".join(f"shop/{p}: undefined: {n}\n" for p, n in zip(places, names, strict=True))
+    assert shorten(text).text == (
+        "shop/cart.go:3:1: undefined: total\n[scrimp: also at 9:4, shop/tax.go:2:7, 8:1]\n"
+        "shop/cart.go:5:2: undefined: other\n"
+    )
+
+
+def test_a_verbose_go_failure_is_named_once_above_its_log():
+    log = "    cart_test.go:5: got 3\n"
+    passed = f"=== RUN   TestLogs\n{log}--- PASS: TestLogs (0.00s)\n"
+    text = f"=== RUN   TestTotal\n{log}--- FAIL: TestTotal (0.00s)\n{passed}"
+    assert shorten(text).text == f"--- FAIL: TestTotal\n{log}{passed}"
 
 
 def test_long_captured_output_keeps_its_ends_and_its_trouble():

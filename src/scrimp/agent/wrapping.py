@@ -35,7 +35,7 @@ def _run(argv: list[str], mode: Mode) -> int:
     # A file with no name is a capture too.
     to_file = stat.S_ISREG(out.st_mode) and out.st_nlink > 0 and not together
     unalike = stat.S_IFMT(out.st_mode) != stat.S_IFMT(err.st_mode)
-    diverted = to_file or (unalike and not os.isatty(STDOUT))
+    diverted = to_file or ((unalike or _parent_diverted(out, err)) and not os.isatty(STDOUT))
 
     channel = Channel(redactor, mode, diverted, to_file)
     pipes = [os.pipe() for _ in range(1 if together else 2)]  # one pipe keeps their order
@@ -60,6 +60,15 @@ def _run(argv: list[str], mode: Mode) -> int:
     if count := channel.screen.spared:
         _say(f"The file holds {plural(count, 'secret')}, since a patch or binary must be exact.")
     return code
+
+
+def _parent_diverted(out: os.stat_result, err: os.stat_result) -> bool:
+    """A shell that shares our stderr but not our stdout has made a pipeline. Only Linux tells."""
+    try:
+        its_out, its_err = (os.stat(f"/proc/{os.getppid()}/fd/{n}") for n in (STDOUT, STDERR))
+    except OSError:
+        return False
+    return os.path.samestat(err, its_err) and not os.path.samestat(out, its_out)
 
 
 def _program(argv: list[str]) -> list[str]:

@@ -24,6 +24,8 @@ _CALL = re.compile(
 _PLACE = re.compile(r"(\t\S.*?\.(?:go|s):\d+)(?: \+0x\w+)?$")
 _RUNTIME = re.compile(r"(?:created by )?(?:testing|runtime|reflect)\.|panic\(")
 _IMPORT_PATH = re.compile(r"(?:created by )?([a-z\d/]+)\.(?![\w.-]*/)")
+#: Of a function's package. Its place, on the next line, has them too.
+_FOLDERS = re.compile(r"(?:^|(?<=^created by ))(?:[\w.~%-]++/)++")
 _ADDRESSES = re.compile(r"\((?=[{0])[-\s\d{},?.a-fx_]++\)$")
 
 
@@ -36,10 +38,35 @@ class Rules(Family):
         self._call = ""  # held until a place proves it to be a stack frame
         self._unbuilt: set[str] = set()  # named already, above their errors
         self._previous = ""
+        self._started = ""  # the test that printed the `_log`, and nothing else, since it began
+        self._log: list[str] = []
         self._verbose = self._traced = False
         self._framed = False  # whether this stack has shown where it stopped
 
     def take(self, line: str) -> None:
+        """A log between a test's start and its failure goes under the latter, as without -v."""
+        result = _result_in(line)
+        if self._started and not result and line.startswith("    ") and len(line) <= MAX_LINE:
+            self._log.append(line)
+            if len(self._log) >= MAX_HELD:
+                self._release_log()
+        elif self._log and result and result[3] == self._started and result[2] != "PASS":
+            self.page.forget_heading()
+            self.page.close_gap()
+            self._log.insert(0, line)
+            self._release_log()
+        else:
+            self._release_log()
+            self._take(line)
+            event = _EVENT.match(line)
+            self._started = event[2] if event and event[1] == "RUN" else ""
+
+    def _release_log(self) -> None:
+        log, self._log, self._started = self._log, [], ""
+        for line in log:
+            self._take(line)
+
+    def _take(self, line: str) -> None:
         previous, self._previous = self._previous, line
         if len(line) > MAX_LINE:
             self.flush()
@@ -47,9 +74,7 @@ class Rules(Family):
         if self._call and (place := _PLACE.match(line)):
             return self._frame(place)
         self._release_call()
-        result = _RESULT.match(line)
-        if result and line.index("-") > 4 * result[3].count("/"):
-            result = None  # deeper than its subtest would be, so a message quotes it
+        result = _result_in(line)
         if result or line.startswith("=== ") or _VERDICT.match(line):
             self._end_printed(failed=line.startswith(("--- FAIL", "FAIL")))
             self.flush()
@@ -76,6 +101,7 @@ class Rules(Family):
         return None
 
     def flush(self) -> None:
+        self._release_log()
         self._messages.flush()
         self._release_call()
         self._end_printed(failed=False)
@@ -136,7 +162,7 @@ class Rules(Family):
             self.page.omit(place[0])
         else:
             self._framed = True
-            self.page.spare(call, _ADDRESSES.sub("(...)", call))
+            self.page.spare(call, _FOLDERS.sub("", _ADDRESSES.sub("(...)", call), 1))
             self.page.spare(place[0], place[1])
 
     def _release_call(self) -> None:
@@ -151,6 +177,12 @@ class Rules(Family):
         else:
             for line in printed:
                 self.page.loose(line)
+
+
+def _result_in(line: str) -> re.Match[str] | None:
+    """One that is deeper than its subtest would be is quoted by a message."""
+    result = _RESULT.match(line) if len(line) <= MAX_LINE else None
+    return result if result and line.index("-") <= 4 * result[3].count("/") else None
 
 
 def _is_standard(call: str, place: str) -> bool:

@@ -6,6 +6,8 @@ from itertools import takewhile
 from scrimp.shrink.output.page import MIN_SAVING, Page
 from scrimp.shrink.output.py_traceback import is_library
 
+MAX_MESSAGES = 50  # that are remembered
+
 _DECORATION = re.compile(r"(?:_ )++_? ?$|\s*+[~^]*+$")
 _ARGUMENT = re.compile(r"\w+ = ")
 _PLAIN_ARGUMENT = re.compile(r"\w+ = [^<(]{1,40}$")
@@ -13,13 +15,14 @@ _FRAME = re.compile(r"\S+:\d+: in \S+$")
 _PLACE = re.compile(r"\S+:\d+: \w*$")
 _REQUESTER = re.compile(r"file .*, line \d+$")  # of a missing fixture; its source follows
 _ADVICE = ">       use 'pytest --fixtures [testpath]' for help on them."
-_SAME = "[scrimp: ends as the failure above]"
 
 
 class Failures:
     def __init__(self, page: Page) -> None:
         self._page = page
-        self._last: list[str] = []
+        self._earlier: dict[str, tuple[str, list[str]]] = {}  # a title and lines, by message
+        self._last = ""  # the title of the failure above
+        self.title = ""  # of the failure to be written
         self.message = ""  # the start of the last failure's
 
     def write(self, lines: list[str]) -> None:
@@ -30,28 +33,33 @@ class Failures:
         needless = _needless(words)
         kept = [number for number in range(len(words)) if number not in needless]
         shown = [words[number] for number in kept]
-        same = self._same_ending(shown)
-        self._last = shown
         self.message = "\n".join(line for line in shown if line.startswith("E "))[:10_000]
-        end = kept[-same] if same else len(words)
-        for number, line in enumerate(words[:end]):
-            if number in needless:
-                page.omit(line)
-            else:
-                page.spare(line)
-        if same:
-            page.replace(_SAME, len(words) - end)
+        same, mark = self._same_ending(shown)
+        if same:  # Its mark stands for all that is left out.
+            for line in shown[:-same]:
+                page.keep(line)
+            page.replace(mark, len(words) - len(shown) + same)
+        else:
+            for number, line in enumerate(words):
+                if number in needless:
+                    page.omit(line)
+                else:
+                    page.spare(line)
         page.close_gap()
+        if self.title and (self.message in self._earlier or len(self._earlier) < MAX_MESSAGES):
+            self._earlier[self.message] = self.title, shown
+        self._last, self.title = self.title, ""
 
-    def _same_ending(self, shown: list[str]) -> int:
-        """How many last lines repeat the last failure's, if they hold the whole message."""
-        pairs = zip(reversed(shown), reversed(self._last), strict=False)
+    def _same_ending(self, shown: list[str]) -> tuple[int, str]:
+        """How many last lines repeat an earlier failure's, if they hold the whole message."""
+        title, earlier = self._earlier.get(self.message, ("", []))
+        pairs = zip(reversed(shown), reversed(earlier), strict=False)
         same = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
         split = len(shown) - same
-        differing = (*shown[:split], *self._last[: len(self._last) - same])
-        if any(line.startswith("E ") for line in differing):
-            return 0
-        return same if sum(map(len, shown[split:])) > len(_SAME) + 4 * MIN_SAVING else 0
+        differing = (*shown[:split], *earlier[: len(earlier) - same])
+        mark = f"[scrimp: ends as {'the failure above' if title == self._last else title}]"
+        pays = sum(map(len, shown[split:])) > len(mark) + 4 * MIN_SAVING
+        return same if pays and not any(line.startswith("E ") for line in differing) else 0, mark
 
 
 def _needless(lines: list[str]) -> set[int]:
@@ -75,6 +83,9 @@ def _needless(lines: list[str]) -> set[int]:
                 needless.update(_context(lines, lead, failed))
             lead = [number]
         else:
+            if _is_notice(line):  # The output was cut on its way to the failing line.
+                needless.update(_context(lines, lead, failed))
+                lead = []
             lead.append(number)
     return needless
 

@@ -8,7 +8,7 @@ from scrimp.shrink.output.chatter import write_chatter
 from scrimp.shrink.output.family import MAX_LINE, MAX_REMEMBERED, Family
 from scrimp.shrink.output.page import MAX_HELD, Page
 from scrimp.shrink.output.py_failure import Failures
-from scrimp.shrink.output.py_traceback import Frames
+from scrimp.shrink.output.py_traceback import Frames, is_library
 
 MIN_LIST = 4  # failures of one file or class, for their summary to name it once
 
@@ -35,6 +35,8 @@ _COLLECTED = re.compile(
 _OUTCOMES = {".": "passed", "s": "skipped", "x": "xfailed", "X": "xpassed"}
 _LISTED = re.compile(r"(?:FAILED|ERROR) (?:[^\s:\[]+::)+")
 _WARNING = re.compile(r"  \S+:\d+: (\w*Warning: .*)")
+_DEPRECATED = re.compile(r"\w*(?:Deprecation|Future|RemovedIn\w+)Warning")
+_FOREIGN = "deprecation inside a library|deprecations inside libraries"
 _OWN = re.compile(r"E |>   |\S+:\d+: \w*$|(?:FAILED|ERROR) \S+::")
 _WARNED_AT = re.compile(r"[^\s:]+(?:::\S.*|:\d+|: \d+ warnings?)$|-- Docs: ")
 _COVERED = re.compile(r"(?!TOTAL)\S+(?: +\d+){2,4} +100(?:\.0+)?%\s*$")
@@ -67,6 +69,7 @@ class Rules(Family):
             self._begin(line, write)
         elif _TEST.match(short) and self.busy:
             self._begin(line, self._failures.write)
+            self._failures.title = line.strip("_").strip()
         elif _CAPTURED.match(short) and self.busy:
             self._begin(line, self._captured)
         else:
@@ -177,14 +180,15 @@ class Rules(Family):
         write_chatter(self.page, lines, self._failures.message)
 
     def _warnings(self, lines: list[str]) -> None:
-        """Each different warning stays, with its first place."""
+        """Each different warning stays, with its first place, unless only a library can heed it."""
         page, repeated = self.page, False
         for line, after in zip(lines, [*lines[1:], "end"], strict=True):
             if warning := _WARNING.match(line, 0, MAX_LINE):
-                repeated = hash(warning[1]) in self._warned
+                foreign = is_library(line[: warning.start(1)]) and _DEPRECATED.match(warning[1])
+                repeated = bool(foreign) or hash(warning[1]) in self._warned
                 if len(self._warned) < MAX_REMEMBERED:
                     self._warned.add(hash(warning[1]))
-                page.count("more like these", repeated)
+                page.count(_FOREIGN if foreign else "more like these", repeated)
             elif not line.startswith("  "):
                 repeated = False
             source = line.startswith("    ") and not after
