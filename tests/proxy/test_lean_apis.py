@@ -8,6 +8,7 @@ import aiohttp
 import pytest
 
 from scrimp.system.faults import faults_path
+from support.catalogues import Answering
 from support.dialects import DIALECTS, KEY, ChatTalk, GeminiTalk, ResponsesTalk, Talk
 from support.in_process import proxying
 from support.openai_api import OpenAiApi
@@ -143,6 +144,14 @@ def test_a_chained_result_is_cut_and_so_is_the_full_history_that_follows(home, s
         with proxying(api) as proxy:
             talk.say(proxy)
     assert talk.results() == [result["output"]]
+
+
+def test_a_reply_with_no_id_is_the_history_of_no_other_request():
+    usage = {"input_tokens": 9, "output_tokens": 1}
+    with Answering({"object": "response", "usage": usage}) as api, proxying(api) as proxy:
+        (first := ResponsesTalk(api)).say(proxy)
+        Talk(api).say(proxy)
+    assert first.items[0]["content"].encode() not in api.received[-1].body
 
 
 @every_api

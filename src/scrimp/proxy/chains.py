@@ -27,4 +27,5 @@ class Chains:
         """`asked` has its history in it. A stored conversation goes on under its own name."""
         self._known.pop(asked.previous, None)
         name = asked.previous if asked.previous and asked.previous == asked.session else meter.id
-        self._known[name] = Chain(key, asked.system, [*asked.items, *meter.output])
+        if name:  # A reply with no id must not become the history of requests that name none.
+            self._known[name] = Chain(key, asked.system, [*asked.items, *meter.output])

@@ -211,7 +211,7 @@ class Saver:
             return None
         name = xxh3_64_hexdigest(route.upstream.url.encode(errors="replace"))
         payer, key = payer_of(route, headers, asked), conversation_key(api, asked, terminal)
-        if chain := self._chains.before(asked):
+        if api.name == "responses" and (chain := self._chains.before(asked)):
             key, asked.system = chain.key, asked.system or chain.system
             asked.items = [*chain.items, *asked.items]
             draft.messages[:0] = chain.items
