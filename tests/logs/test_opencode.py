@@ -160,3 +160,12 @@ def test_damage_is_named_and_the_rest_is_read(home, db):
     problems = sorted(home.index().problems.values())
     assert "not a database" in problems[0] and problems[1].startswith("message bad: ")
     assert home.counts()["output_tokens"] == 2
+
+
+@pytest.mark.parametrize("values", [(None, START), ("/srv/app", b"\xff")])
+def test_a_damaged_session_costs_only_its_own_messages(home, db, values):
+    db.execute("INSERT INTO session VALUES ('ses_b', NULL, ?, ?)", values)
+    add(db, "m1", reply(1), session="ses_b")
+    add(db, "m2", reply(2))
+    assert "message m1" in str(home.index().problems)
+    assert home.spend().output == 2

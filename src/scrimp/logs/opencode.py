@@ -154,7 +154,8 @@ def _stored_lineage(db: sqlite3.Connection, name: str | None) -> _Lineage:
     query = "SELECT time_created, directory, parent_id FROM session WHERE id = ?"
     while name and name not in lineage and len(lineage) < _MAX_DEPTH:
         row = db.execute(query, (name,)).fetchone()
-        lineage[name] = _Session(_Time(row[0]), row[1], row[2]) if row else _Session()
+        fields = row and {"time": {"created": row[0]}, "directory": row[1], "parentID": row[2]}
+        lineage[name] = msgspec.convert(fields or {}, _Session)
         name = lineage[name].parent
     return lineage
 

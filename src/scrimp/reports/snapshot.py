@@ -91,7 +91,7 @@ def validate_snapshot(data: object) -> Snapshot:
     """Returns its known fields, or raises a `ScrimpError` that names the first wrong one."""
     try:
         return msgspec.convert(data, Snapshot)
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, UnicodeError) as error:
         raise ScrimpError(f"Not a version 1 snapshot: {error}.") from None
 
 
