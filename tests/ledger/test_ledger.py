@@ -6,9 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from msgspec.structs import replace
 
+from scrimp.config.settings import load_settings
 from scrimp.core.turn import Findings, Thread, Usage
 from scrimp.ledger import queries
 from scrimp.ledger.database import ledger_path, open_ledger, transaction
+from scrimp.ledger.habits import latest_rates
 from scrimp.ledger.writer import record
 from support.claude_logs import reply, transcript
 from support.turns import at, store, turn
@@ -126,6 +128,19 @@ def test_a_hot_path_leaves_a_new_model_unpriced_until_the_next_refresh(home):
         record(db, Findings([turn()]), None)
     assert home.sql("SELECT cost FROM turns") == [(None,)]
     assert home.spend().cost == 3 * 10**11
+
+
+@pytest.mark.parametrize("first_seen_by_a_hot_path", [False, True])
+def test_the_next_days_need_no_catalogue_and_have_their_own_rates(home, first_seen_by_a_hot_path):
+    home.configure('[[prices]]\nmodel = "claude-sonnet-4-6"\ninput = 1\nsince = 2026-10-03\n')
+    catalogue = None if first_seen_by_a_hot_path else load_settings().catalogue()
+    with open_ledger() as db, transaction(db):
+        record(db, Findings([turn(NOON)]), catalogue)
+    home.report()
+    with open_ledger() as db, transaction(db):
+        assert latest_rates(db)["claude-sonnet-4-6"].input == 3 * 10**6
+        record(db, Findings([turn("2026-10-02T09:00Z"), turn("2026-10-03T09:00Z")]), None)
+    assert home.sql("SELECT cost / 1e12 FROM turns ORDER BY at") == [(0.3,), (0.3,), (0.1,)]
 
 
 def test_only_its_owner_can_read_the_ledger(home):

@@ -15,6 +15,8 @@ DAY_MS = 86_400_000
 MAX_COST = 10_000 * PICO_PER_USD
 USAGE_COLUMNS = ", ".join(Usage.__struct_fields__)
 
+#: Loading the catalogue takes longer than a report does, so it is not left to happen every day.
+_DAYS_AHEAD = 14
 _CARD = msgspec.json.Decoder(Card)
 
 
@@ -31,6 +33,8 @@ class Cards:
             if (card := stored_card(self._db, *key)) is None:
                 card = _look_up(self._db, self._catalogue, *key) if self._catalogue else Card()
                 _store(self._db, *key, self._catalogue.edition if self._catalogue else "", card)
+                if self._catalogue:
+                    _look_ahead(self._db, self._catalogue, *key)
             self._known[key] = card
         return card
 
@@ -48,15 +52,17 @@ def cost(card: Card, usage: Usage, at: int, source: Source) -> int | None:
 
 def reprice(db: Ledger, catalogue: Catalogue) -> None:
     """Bring every stored rate up to the catalogue, and the cost of the turns that it priced."""
-    query = "SELECT model, day FROM cards WHERE edition != ?"
+    query = "SELECT model, day, edition FROM cards WHERE edition != ?"
     stale = db.execute(query, (catalogue.edition,)).fetchall()
-    fresh = [(model, day, _look_up(db, catalogue, model, day)) for model, day in stale]
+    fresh = [(model, day, was, _look_up(db, catalogue, model, day)) for model, day, was in stale]
     for start in range(0, len(fresh), 30):  # Other writers get their turn in between.
         with transaction(db):
-            for model, day, card in fresh[start : start + 30]:
+            for model, day, was, card in fresh[start : start + 30]:
                 if stored_card(db, model, day) != card:
                     _reprice_day(db, model, day, card)
                 _store(db, model, day, catalogue.edition, card)
+                if not was:  # A hot path met it.
+                    _look_ahead(db, catalogue, model, day)
             rollup.refresh(db)
 
 
@@ -79,6 +85,12 @@ def _reprice_day(db: Ledger, model: int, day: int, card: Card) -> None:
 def _look_up(db: Ledger, catalogue: Catalogue, model: int, day: int) -> Card:
     name, tier = db.execute("SELECT name, tier FROM models WHERE id = ?", (model,)).fetchone()
     return catalogue.card(name, tier, date(1970, 1, 1) + timedelta(days=day))
+
+
+def _look_ahead(db: Ledger, catalogue: Catalogue, model: int, today: int) -> None:
+    for day in range(today + 1, today + 1 + _DAYS_AHEAD):
+        if stored_card(db, model, day) is None:
+            _store(db, model, day, catalogue.edition, _look_up(db, catalogue, model, day))
 
 
 def _store(db: Ledger, model: int, day: int, edition: str, card: Card) -> None:

@@ -54,7 +54,7 @@ def latest_rates(db: Ledger) -> dict[str, Rates]:
     """By model name, on the standard tier."""
     query = (
         "SELECT name, model, max(day) FROM cards JOIN models ON id = model"
-        " WHERE tier = '' GROUP BY model"
+        " WHERE tier = '' AND day <= (SELECT max(at) / 86400000 FROM observations) GROUP BY model"
     )
     cards = {name: stored_card(db, *key) for name, *key in db.execute(query).fetchall()}
     return {name: card.rates(0, 0) for name, card in cards.items() if card}
