@@ -2,9 +2,12 @@
 
 import pytest
 
+from scrimp.agent.json_text import JsonText
 from scrimp.config.adapters import repository_adapters
+from scrimp.config.calibration import read_samples
 from scrimp.config.settings import load_settings
 from scrimp.core.errors import ScrimpError
+from scrimp.core.jsonish import json_with_comments
 from scrimp.providers.definitions import read_definition
 
 
@@ -34,3 +37,19 @@ def test_in_json(home, text, said):
         repository_adapters(path.parents[1])
     with pytest.raises(ScrimpError, match=said):
         read_definition(str(path))
+
+
+@pytest.mark.parametrize("text", ['"\\' * 300_000, "/* " * 300_000, "{} /* never closed"], ids=len)
+def test_what_is_never_closed_is_refused_after_one_pass(text):
+    with pytest.raises(ValueError):
+        json_with_comments(text)
+    with pytest.raises(ValueError):
+        JsonText(text, comments=True)
+
+
+def test_a_key_of_endless_parts_and_a_file_of_endless_lines(home):
+    home.configure("a" + ' . "b".c' * 100_000 + " = 1")
+    with pytest.raises(ScrimpError, match="nested too deeply"):
+        load_settings()
+    with pytest.raises(ScrimpError, match="200,000 lines"):
+        read_samples(home.write("samples.jsonl", "x\r" * 200_001))

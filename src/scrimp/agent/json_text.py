@@ -8,10 +8,11 @@ import json
 import re
 from typing import Any, NamedTuple
 
+from scrimp.core.jsonish import STRING_OR_COMMENT
+
 #: Keys and indexes, from the top.
 Place = tuple[str | int, ...]
 
-_STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*+"|//[^\r\n]*|/\*[\s\S]*?\*/')
 _BETWEEN = re.compile(r"[ \t\r\n,:]*")
 _INDENT = re.compile(r"[ \t]*")
 _SPACE = " \t\r\n"
@@ -89,12 +90,12 @@ class JsonText:
             self._set(text[:start] + rest)
 
     def _ends_line_comment(self, at: int) -> bool:
-        found = _STRING_OR_COMMENT.finditer(self.text, 0, at)
+        found = STRING_OR_COMMENT.finditer(self.text, 0, at)
         return any(each.end() == at and each[0].startswith("//") for each in found)
 
     def _set(self, text: str) -> None:
         # The same text with spaces for comments and a byte order mark, so that offsets agree.
-        plain = _STRING_OR_COMMENT.sub(_blanked, text) if self._comments else text
+        plain = STRING_OR_COMMENT.sub(_blanked, text) if self._comments else text
         plain = f" {plain[1:]}" if plain.startswith("\ufeff") else plain
         self._value = json.loads(plain)
         self.text, self._plain = text, plain
@@ -134,4 +135,4 @@ class JsonText:
 
 
 def _blanked(found: re.Match[str]) -> str:
-    return found[0] if found[0][0] == '"' else re.sub(r"[^\n]", " ", found[0])
+    return found[1] or re.sub(r"[^\n]", " ", found[0])

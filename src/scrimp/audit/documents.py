@@ -10,7 +10,7 @@ from typing import Any
 
 from scrimp.audit.trees import MAX_BYTES
 from scrimp.config.adapters import Imports
-from scrimp.core.jsonish import BAD_DATA, json_with_comments
+from scrimp.core.jsonish import BAD_DATA, json_with_comments, toml_table
 
 MAX_YAML = 32_000  # characters. Longer front matter is read line by line.
 MAX_FLOW_NESTING = 200
@@ -65,10 +65,8 @@ class Document:
     def fields(self) -> dict[str, Any] | None:
         """Of its front matter, or of all of a settings file. None if that cannot be parsed."""
         if self.path.endswith((".json", ".jsonc", ".toml")):
-            import tomllib
-
             with suppress(*BAD_DATA):
-                parse = tomllib.loads if self.path.endswith(".toml") else json_with_comments
+                parse = toml_table if self.path.endswith(".toml") else json_with_comments
                 return parse(self.text)
             return None
         if self.path.endswith((".yml", ".yaml")):

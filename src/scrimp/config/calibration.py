@@ -17,7 +17,7 @@ from scrimp.core.tokens import estimate_text, family
 from scrimp.system.repository import STATE, read_state, write_state
 
 LEAST_SAMPLES = 10
-MAX_FILE_BYTES = 64_000_000
+MAX_FILE_BYTES, MAX_LINES = 64_000_000, 200_000
 _FILE = "calibration.json"
 
 _Name = Annotated[str, Meta(max_length=200)]
@@ -78,7 +78,10 @@ def read_samples(path: Path) -> list[str]:
             content = file.read(MAX_FILE_BYTES + 1)
         if len(content) > MAX_FILE_BYTES:
             raise ValueError("it is over the limit of 64 MB")
-        return content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n").split("\n")
+        text = content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+        if text.count("\n") > MAX_LINES:
+            raise ValueError(f"it is over the limit of {MAX_LINES:,} lines")
+        return text.split("\n")
     except (OSError, ValueError) as error:
         problem = error.strerror if isinstance(error, OSError) else problem_of(error)
         raise ScrimpError(printable(f"Cannot read {path}: {problem}.")) from None

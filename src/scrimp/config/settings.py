@@ -13,7 +13,7 @@ from scrimp.config.upstreams import Upstream
 from scrimp.core.choices import Choices, Profile
 from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import printable
-from scrimp.core.jsonish import problem_of
+from scrimp.core.jsonish import BAD_DATA, problem_of, toml_table
 from scrimp.pricing.catalogue import Catalogue
 from scrimp.pricing.refreshed import FILE_NAME
 from scrimp.pricing.rules import Prices
@@ -226,13 +226,11 @@ def _from_file() -> dict[str, Any]:
         raise ScrimpError(f"Cannot read the settings file {path}: {error.strerror}.") from None
     if len(content) > MAX_FILE_BYTES:
         raise ScrimpError(f"{path} is over the 1 MB limit for a settings file.")
-    import tomllib
-
     try:
-        return tomllib.loads(content.decode("utf-8-sig"))
+        return toml_table(content.decode("utf-8-sig"))
     except UnicodeDecodeError:
         raise ScrimpError(f"{path} is not UTF-8. Save it as UTF-8, as TOML requires.") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except BAD_DATA as error:
         foreign = path.suffix.lower() in (".json", ".yaml", ".yml")
         remedy = " `scrimp import FILE` converts tokensniff's and TokenTamer's." * foreign
         raise ScrimpError(f"{path} is not valid TOML: {error}.{remedy}") from None

@@ -11,9 +11,15 @@ T = TypeVar("T")
 BAD_DATA = (ValueError, OverflowError, RecursionError)
 
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F][0-9a-fA-F]{2}")
-_STRING = r'("(?:[^"\\]|\\.)*+")'
-_COMMENTS = re.compile(rf"{_STRING}|//[^\n]*|/\*[\s\S]*?\*/")
-_LAST_COMMAS = re.compile(rf"{_STRING}|,(?=\s*[]}}])")
+# What is never closed is taken to the end, or each later opening would be searched from again.
+_STRING = r'"(?:[^"\\]|\\.)*+"?'
+#: The group is what is not a comment.
+STRING_OR_COMMENT = re.compile(rf"({_STRING}|/\*(?![\s\S]*?\*/)[\s\S]*)|//[^\r\n]*|/\*[\s\S]*?\*/")
+_LAST_COMMAS = re.compile(rf"({_STRING})|,(?=\s*[]}}])")
+_MAX_KEY_PARTS = 100
+_DEEP_KEY = (
+    rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{_MAX_KEY_PARTS}}}"""
+)
 
 
 def decode(decoder: msgspec.json.Decoder[T], data: bytes | msgspec.Raw) -> T:
@@ -28,8 +34,17 @@ def decode(decoder: msgspec.json.Decoder[T], data: bytes | msgspec.Raw) -> T:
 
 
 def json_with_comments(text: str) -> dict[str, Any]:
-    plain = _LAST_COMMAS.sub(r"\1", _COMMENTS.sub(r"\1", text))
+    plain = _LAST_COMMAS.sub(r"\1", STRING_OR_COMMENT.sub(r"\1", text))
     return msgspec.json.decode(plain.strip() or "{}", type=dict[str, Any])
+
+
+def toml_table(text: str) -> dict[str, Any]:
+    """The library's time grows with the square of a dotted key's length."""
+    import tomllib
+
+    if text.count(".") >= _MAX_KEY_PARTS and re.search(_DEEP_KEY, text):
+        raise RecursionError("a key is nested too deeply")
+    return tomllib.loads(text)
 
 
 def problem_of(error: Exception, content: bytes | None = None, kind: Any = None) -> str:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import msgspec
 
-from scrimp.core.jsonish import BAD_DATA, json_with_comments
+from scrimp.core.jsonish import BAD_DATA, json_with_comments, toml_table
 from scrimp.proxy.launch.files import (
     Table,
     lookup,
@@ -115,7 +115,7 @@ def _plan(token: object) -> object:
 
 
 def _read(path: Path) -> Table:
-    return read_table(path, tomllib.loads)
+    return read_table(path, toml_table)
 
 
 def _override(text: str) -> Table:
