@@ -16,9 +16,13 @@ _SUSPECT = re.compile(r"[A-Za-z0-9]{16}|[=@]").search
 def redact_names(findings: Findings, patterns: Sequence[str] = ()) -> None:
     """In place. Doing it again changes nothing."""
     own = tuple(patterns)
+    suspects = [each for each in _names(findings) if own or _SUSPECT(each)]
+    clean = {each: new for each in suspects if (new := _redacted(each, own)) != each}
+    if not clean:
+        return
 
     def name(given: str) -> str:
-        return _redacted(given, own) if own or _SUSPECT(given) else given
+        return clean.get(given, given)
 
     def thread(given: Thread) -> Thread:
         return Thread(*map(name, astuple(given)))
@@ -32,6 +36,19 @@ def redact_names(findings: Findings, patterns: Sequence[str] = ()) -> None:
         total.thread = thread(total.thread)
     findings.threads = list(map(thread, findings.threads))
     findings.labels = [(thread(each), label) for each, label in findings.labels]
+
+
+def _names(findings: Findings) -> set[str]:
+    turns = findings.turns
+    threads = {turn.thread for turn in turns} | {total.thread for total in findings.totals}
+    threads.update(findings.threads, [thread for thread, _ in findings.labels])
+    savings = [t.exchange.saving for t in turns if t.exchange and t.exchange.saving]
+    return {name for thread in threads for name in astuple(thread)}.union(
+        [turn.model for turn in turns],
+        [entry.name for turn in turns for entry in turn.entries],
+        [entry.detail for turn in turns for entry in turn.entries],
+        [cut[0] for saving in savings for cut in saving.cuts],
+    )
 
 
 @lru_cache(4096)
