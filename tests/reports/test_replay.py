@@ -11,9 +11,11 @@ from scrimp.ledger.database import open_ledger
 from scrimp.ledger.queries import ALL_TIME
 from scrimp.planner.records import Marker
 from scrimp.planner.terms import Terms
-from scrimp.reports.replay import run, sample
+from scrimp.reports.replay import kept, run, sample
+from scrimp.reports.replay.lean import play_lean
 from scrimp.reports.replay.provider import Cache
 from scrimp.reports.replay.view import replay_view
+from scrimp.system.folders import data_folder
 from support import claude_logs
 from support.claude_logs import line, reply, transcript, user
 from support.in_process import Clock, proxying
@@ -141,13 +143,44 @@ def test_lean_pays_to_read_a_cleared_file_again_before_editing_it(home, file, re
     assert totals["levers_usd"]["clearing"] > 0
 
 
+def total(db, span=ALL_TIME, lean="sample"):
+    return replay_view(run.replay(db, span, {}, lean)).total
+
+
+def test_lean_is_played_again_only_when_its_inputs_change(home, monkeypatch):
+    played, file = [], data_folder() / "lean-replays"
+    monkeypatch.setattr(kept, "play_lean", lambda *a: played.append(a) or play_lean(*a))
+
+    def plays(span=ALL_TIME):
+        """How many conversations were played. The result must be what a first replay gives."""
+        home.index()
+        played.clear()
+        with open_ledger() as db:
+            found, count, saved = total(db, span), len(played), file.read_bytes()
+            file.write_bytes(saved[:-3])
+            assert total(db, span) == found
+        file.write_bytes(saved)
+        return count
+
+    for n in range(2):
+        reading(home, ("Edit", {"old_string": "value = 0 * 7 + offset"}), f"s{n}", 100 * n)
+    assert (plays(), plays()) == (2, 0)
+    reading(home, ("Edit", {"old_string": "value = 1 * 7 + offset"}), "s1", 100)
+    assert (plays(), plays()) == (1, 0)
+    monkeypatch.setattr(kept, "__version__", "next")
+    assert plays() == 2
+    home.configure('[[prices]]\nmodel = "claude-*"\nfactor = 2\n')
+    assert plays() == 2
+
+
 def test_a_long_history_is_sampled_and_scaled_up(home, monkeypatch):
     for n in range(4):
         reading(home, ("Read", {}), f"s{n}", 100 * n)
     home.index()
     monkeypatch.setattr(sample, "SAMPLE_BYTES", 1)
     with open_ledger() as db:
-        some, every = (replay_view(run.replay(db, ALL_TIME, {}, all_)).total for all_ in (0, 1))
+        none, some, every = (total(db, lean=extent) for extent in ("none", "sample", "all"))
+    assert (none.has_lean, none.observe, none.warm) == (False, every.observe, every.warm)
     assert (some.scaled, every.scaled) == (3 * some.with_text, 0)
     assert some.lean == every.lean > 0
 

@@ -15,6 +15,7 @@ from scrimp.ledger.database import open_ledger, transaction
 from scrimp.ledger.replays import Outcome
 from scrimp.reports.names import project_names
 from scrimp.reports.replay.run import replay
+from scrimp.reports.replay.sample import Extent
 from scrimp.reports.replay.view import (
     CAVEAT,
     Replay,
@@ -65,8 +66,9 @@ def command(
     options.check_period(since, until, last)
     with open_history(**scope) as history:
         span = history.span(since, until, last)
+        lean: Extent = "all" if everything else "sample"
         with showing_progress("Replaying", lambda total: plural(total, "request")) as progress:
-            sessions = replay(history.db, span, history.only, everything, usable_cores(), progress)
+            sessions = replay(history.db, span, history.only, lean, usable_cores(), progress)
         empty = [] if sessions else history.why_empty()
     if not history.demo:
         whole = [

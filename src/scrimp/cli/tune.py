@@ -86,8 +86,9 @@ def _proposals() -> list[Proposal]:
     with open_history() as h:
         today = h.calendar.day(h.now)
         span = h.calendar.span(today - timedelta(DAYS - 1), today)
+        lean = tuning.lean_needed(h.settings)
         with showing_progress("Replaying", lambda total: plural(total, "request")) as progress:
-            sessions = replay(h.db, span, h.only, False, usable_cores(), progress)
+            sessions = replay(h.db, span, h.only, lean, usable_cores(), progress)
         stopped = [each for each in experiments.recorded(h.db) if each.stopped]
         finished = [compare(each, trials.billed(h.db, each.id, each.started)) for each in stopped]
     return tuning.proposals(h.settings, replay_view(sessions).total, finished)

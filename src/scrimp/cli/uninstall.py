@@ -16,7 +16,7 @@ from scrimp.system.folders import data_folder
 #: By name, since SCRIMP_HOME may be a folder that holds other things too.
 _HISTORY = (
     *("ledger.db*", "cuts.db*", "demo.db*", "faults.jsonl", "faults.old", "unrecorded"),
-    *("inbox", "experiment", "projects.json"),
+    *("inbox", "experiment", "projects.json", "lean-replays"),
     *(
         "receipts",
         "summaries",

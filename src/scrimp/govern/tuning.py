@@ -13,6 +13,7 @@ from scrimp.imports.merging import SettingsFile
 from scrimp.ledger import journal
 from scrimp.ledger.database import Ledger, transaction
 from scrimp.ledger.replays import Outcome
+from scrimp.reports.replay.sample import Extent
 from scrimp.reports.replay.view import CAVEAT, WORTH_TRYING
 
 Value = str | bool
@@ -39,6 +40,11 @@ class Change(Struct):
 
 def shown(value: Value | None) -> str:
     return "default" if value is None else str(value).lower()
+
+
+def lean_needed(settings: Settings) -> Extent:
+    """Playing `lean` takes most of a replay's time, and it is proposed only from `safe`."""
+    return "sample" if settings.profile == "safe" else "none"
 
 
 def proposals(

@@ -8,7 +8,8 @@ Source = TypeVar("Source")
 
 MIN_LINES = 3
 MIN_BYTES = 200  # A pointer costs less than half of this.
-_NUMBER = re.compile(r"^ *(\d+)[\t→]", re.M)
+_NUMBER = re.compile(r" *(\d+)[\t→]")
+_NUMBERED = re.compile(f"\n{_NUMBER.pattern}")  # Found several times faster than by `^`.
 
 
 class SeenLines(Generic[Source]):
@@ -49,7 +50,7 @@ class SeenLines(Generic[Source]):
 
 
 def _hashes(text: str) -> list[int]:
-    return list(map(hash, _NUMBER.sub("", text).split("\n")))
+    return list(map(hash, _NUMBERED.sub("\n", f"\n{text}")[1:].split("\n")))
 
 
 def _grams(lines: list[int]) -> list[int]:

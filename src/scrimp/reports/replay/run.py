@@ -2,7 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from functools import cache
 
 from msgspec import Struct
@@ -18,9 +18,9 @@ from scrimp.planner.lifetime import REMEMBERED
 from scrimp.planner.planner import Planner
 from scrimp.planner.records import Kind, Memory, Request
 from scrimp.pricing.rates import Card
-from scrimp.reports.replay.lean import LeanBill, play_lean
+from scrimp.reports.replay.kept import Bills, LeanPlays
 from scrimp.reports.replay.player import Player
-from scrimp.reports.replay.sample import Sample, scale_up
+from scrimp.reports.replay.sample import Extent, Sample, scale_up
 from scrimp.reports.replay.threads import Played, billing_of, threads_of
 from scrimp.system.children import follow_parent
 
@@ -37,21 +37,18 @@ class Replayed(Struct, gc=False):
 class _Started(Struct, gc=False):
     replayed: Replayed
     outcomes: dict[str, Outcome]  # by subagent
-    lean: "Future[dict[str, LeanBill]] | None"
+    lean: Callable[[], Bills] | None
 
 
 def replay(
     db: Ledger,
     span: Span,
     only: Filter,
-    everything: bool = False,
+    lean: Extent = "sample",
     workers: int = 1,
     progress: Callable[[int, int], None] | None = None,
 ) -> list[Replayed]:
-    """With `everything`, `lean` is not played on a sample.
-
-    Only a program with one thread may ask for several `workers`.
-    """
+    """Only a program with one thread may ask for several `workers`."""
     sessions = replays.sessions(db, span, only)
     total, done = sum([session.requests for session in sessions]), 0
     pool: Executor = (
@@ -59,13 +56,14 @@ def replay(
         if workers > 1 and total >= POOL_FROM_REQUESTS
         else ThreadPoolExecutor(1)
     )
-    found, sample = [], Sample(db, sessions, everything)
+    found, sample, plays = [], Sample(db, sessions, lean), LeanPlays(pool)
     try:
-        for started in _ahead(_start_each(db, sessions, span, sample, pool)):
+        for started in _ahead(_start_each(db, sessions, span, sample, plays)):
             found.append(_finish(started))
             if progress:
                 progress(done := done + started.replayed.session.requests, total)
     finally:
+        plays.save()
         pool.shutdown(cancel_futures=True)
     for billing in {each.billing for each in found}:
         scale_up([each.outcome for each in found if each.billing == billing])
@@ -82,7 +80,7 @@ def _ahead(started: Iterator[_Started]) -> Iterator[_Started]:
 
 
 def _start_each(
-    db: Ledger, sessions: list[Session], span: Span, sample: Sample, pool: Executor
+    db: Ledger, sessions: list[Session], span: Span, sample: Sample, plays: LeanPlays
 ) -> Iterator[_Started]:
     """Text is the slow part, so `lean` is played elsewhere, knowing what `safe` knew by then."""
     card = cache(lambda model, day: stored_card(db, model, day) or Card())
@@ -95,8 +93,8 @@ def _start_each(
         threads, rest = threads_of(session, turns, span, lambda m, at: card(m, at // DAY_MS))
         lean, billing, paths = None, billing_of(turns), sample.logs(session)
         if threads and paths and sample.takes_next(billing):
-            earlier = [habit for each in habits.values() for habit in each]
-            lean = pool.submit(play_lean, threads, earlier, paths)
+            kinds = sorted({thread.kind for thread in threads})
+            lean = plays.start(threads, [habit for kind in kinds for habit in habits[kind]], paths)
         outcomes = {thread.subagent: _play(thread, safe, warm) for thread in threads}
         if paths and not lean:
             rest.scaled = sum([outcome.observe for outcome in outcomes.values()])
@@ -121,7 +119,7 @@ def _play(thread: Played, safe: Planner, warm: Planner) -> Outcome:
 
 
 def _finish(started: _Started) -> Replayed:
-    for subagent, lean in (started.lean.result() if started.lean else {}).items():
+    for subagent, lean in (started.lean() if started.lean else {}).items():
         outcome = started.outcomes[subagent]
         outcome.with_text = outcome.observe
         outcome.repeats, outcome.repeat_cost = lean.repeats, lean.repeat_cost

@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from contextlib import suppress
+from typing import Literal
 
 from scrimp.core.sums import added
 from scrimp.ledger import replays
@@ -11,19 +12,22 @@ from scrimp.ledger.replays import Outcome, Session
 
 SAMPLE_BYTES = 300_000_000
 
+#: How much of the text `lean` is played on.
+Extent = Literal["none", "sample", "all"]
+
 
 class Sample:
     """Evenly spaced sessions of each way of paying, whatever their size."""
 
-    def __init__(self, db: Ledger, sessions: list[Session], everything: bool) -> None:
-        wanted, size = {s.name for s in sessions if s.agent == "claude"}, 0
+    def __init__(self, db: Ledger, sessions: list[Session], extent: Extent) -> None:
+        wanted, size = {s.name for s in sessions if s.agent == "claude" and extent != "none"}, 0
         self._logs: dict[str, list[str]] = {}
         for name, path in replays.claude_logs(db):
             with suppress(OSError):
                 if name in wanted:
                     size += os.path.getsize(path)
                     self._logs.setdefault(name, []).append(path)
-        self._share = 1.0 if everything else min(1, SAMPLE_BYTES / max(1, size))
+        self._share = 1.0 if extent == "all" else min(1, SAMPLE_BYTES / max(1, size))
         self._due: defaultdict[str, float] = defaultdict(lambda: 1.0)
 
     def logs(self, session: Session) -> list[str]:
