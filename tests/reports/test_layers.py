@@ -6,6 +6,7 @@ import re
 import pytest
 
 from scrimp.ledger.database import open_ledger
+from scrimp.ledger.queries import ALL_TIME
 from scrimp.reports.layers import analysis
 from scrimp.reports.layers.selection import select
 from support.claude_logs import reply, transcript, user
@@ -152,3 +153,14 @@ def test_workers_and_kept_analyses_give_what_one_process_does(home, monkeypatch)
         pooled, kept = select(db, workers=2), select(db)
         assert db.execute("DELETE FROM analyses").rowcount == 50
         assert repr(pooled) == repr(kept) == repr(select(db))
+
+
+def test_an_abandoned_analysis_keeps_what_it_had_done(home, monkeypatch):
+    for n in range(3):
+        transcript(home, conversation(f"s{n}", 10 * n), f"s{n}")
+    home.index()
+    monkeypatch.setattr(analysis, "_KEPT_AT_ONCE", 2)
+    with open_ledger() as db:
+        going = analysis.in_turn(db, [("claude", f"s{n}") for n in range(3)], ALL_TIME, False, 1)
+        next(going), next(going), going.close()
+        assert db.execute("SELECT count(*) FROM analyses").fetchone() == (2,)

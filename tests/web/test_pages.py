@@ -202,6 +202,19 @@ def test_a_new_request_appears_without_moving_focus_or_scroll(home, browser):
         assert page.locator("#trend").bounding_box()["y"] == top
 
 
+def test_a_slow_panel_says_why_and_holds_up_no_other(home, browser):
+    converse()
+    with dashboard(home) as address, browser.new_page() as page:
+        held = []
+        page.route("**/api/layers?*", lambda route: held.append(route))
+        page.goto(address)
+        expect(page.locator("#layers").get_by_role("status")).to_contain_text("Analysing each")
+        expect(page.locator("[aria-busy=true]")).to_have_count(1)
+        page.unroute_all()
+        settle(page)
+        expect(page.locator(".patience")).to_have_count(0)
+
+
 def test_it_says_when_the_server_has_gone(home, browser):
     store(turn(ago()))
     with browser.new_page() as page:

@@ -14,6 +14,7 @@ from scrimp.cli.output import warn
 from scrimp.cli.team_history import check_team, open_either, team_options
 from scrimp.config.settings import load_settings
 from scrimp.ledger.queries import Span
+from scrimp.system.cores import usable_cores
 
 if TYPE_CHECKING:
     from scrimp.web.scope import Scope
@@ -105,4 +106,6 @@ def command(
 def scope_of(history: History, span: Span) -> "Scope":
     from scrimp.web.scope import Scope
 
-    return Scope(history.db, history.calendar, history.now, span, history.only, history.demo)
+    return Scope(
+        history.db, history.calendar, history.now, span, history.only, history.demo, usable_cores()
+    )

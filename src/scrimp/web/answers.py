@@ -12,7 +12,7 @@ from scrimp.ledger.queries import ALL_TIME
 from scrimp.reports import advice as advising
 from scrimp.reports.cache import Cache, cache_view
 from scrimp.reports.layers.records import CAUSES, TITLES
-from scrimp.reports.layers.selection import select
+from scrimp.reports.layers.selection import Selection, select
 from scrimp.reports.layers.view import ROWS, Layers, layers_view
 from scrimp.reports.names import project_names
 from scrimp.reports.quota import quota_record, quotas
@@ -78,7 +78,7 @@ def quota(scope: Scope) -> list[Record]:
 
 
 def advice(scope: Scope) -> Record:
-    found = advising.advice(scope.db, scope.calendar, scope.now, scope.only)
+    found = advising.advice(scope.db, scope.calendar, scope.now, scope.only, scope.workers)
     return {"days": advising.DAYS, "rows": [advising.advice_record(each) for each in found]}
 
 
@@ -88,11 +88,16 @@ def savings(scope: Scope) -> Record:
 
 
 def layers(scope: Scope) -> Layers:
-    return layers_view(select(scope.db, scope.span, scope.only, "session" in scope.only))
+    timeline = "session" in scope.only
+    return layers_view(select(scope.db, scope.span, scope.only, timeline, scope.workers))
 
 
 def cache(scope: Scope) -> Cache:
-    found = cache_view(select(scope.db, scope.span, scope.only))
+    return cache_of(select(scope.db, scope.span, scope.only, workers=scope.workers))
+
+
+def cache_of(selection: Selection) -> Cache:
+    found = cache_view(selection)
     return replace(found, rebuilds=nlargest(ROWS, found.rebuilds, lambda r: r.extra_cost_usd))
 
 

@@ -8,14 +8,15 @@ from msgspec.structs import replace
 
 from scrimp.core.errors import ScrimpError
 from scrimp.ledger.queries import ALL_TIME, Remote
+from scrimp.reports.layers.analysis import Conversation, conversations
 from scrimp.reports.layers.selection import Selection
+from scrimp.reports.layers.view import layers_view
 from scrimp.reports.records import Record
 from scrimp.system.files import write_atomically
-from scrimp.web.answers import ANSWERS, TEAM_ANSWERS
+from scrimp.web.answers import ANSWERS, TEAM_ANSWERS, cache_of, totals
 from scrimp.web.page import page
 from scrimp.web.scope import Scope
 
-_OF_CONVERSATION = ("totals", "layers", "cache")
 _CALENDAR_DAYS = 365
 
 
@@ -29,7 +30,8 @@ def export_dashboard(scope: Scope, path: Path) -> None:
         return _write(path, {"view": "team", "answers": answers, "conversations": []})
     listed = msgspec.to_builtins(answers["conversations"])
     names = {(row["agent"], row["session"]) for row in listed["latest"] + listed["costliest"]}
-    pages = [_conversation(replace(scope, span=ALL_TIME), *name) for name in sorted(names)]
+    analysed = conversations(scope.db, sorted(names), timeline=True, workers=scope.workers)
+    pages = [_conversation(replace(scope, span=ALL_TIME), each) for each in analysed]
     return _write(path, {"view": "overview", "answers": answers, "conversations": pages})
 
 
@@ -41,7 +43,7 @@ def export_layers(scope: Scope, selection: Selection, path: Path) -> None:
     if len(selection.conversations) == 1:
         (only,) = selection.conversations
         view, scope = "conversation", _narrowed(scope, only.agent, only.session)
-    answers = {name: ANSWERS[name](scope) for name in ("about", *_OF_CONVERSATION)}
+    answers = {name: ANSWERS[name](scope) for name in ("about", "totals", "layers", "cache")}
     return _write(path, {"view": view, "answers": answers, "conversations": []})
 
 
@@ -49,9 +51,11 @@ def _narrowed(scope: Scope, agent: str, session: str) -> Scope:
     return replace(scope, only={"agent": [agent], "session": [session]})
 
 
-def _conversation(scope: Scope, agent: str, session: str) -> Record:
-    answers = {name: ANSWERS[name](_narrowed(scope, agent, session)) for name in _OF_CONVERSATION}
-    return {"agent": agent, "session": session, "answers": answers}
+def _conversation(scope: Scope, each: Conversation) -> Record:
+    own = _narrowed(scope, each.agent, each.session)
+    found = Selection([each], own.report("model").total)
+    answers = {"totals": totals(own), "layers": layers_view(found), "cache": cache_of(found)}
+    return {"agent": each.agent, "session": each.session, "answers": answers}
 
 
 def _write(path: Path, saved: Record) -> None:

@@ -45,6 +45,7 @@ class Scope(Struct):
     span: Span = ALL_TIME
     only: Filter = {}
     demo: bool = False
+    workers: int = 1  # Only a program with one thread may ask for several.
 
     def report(self, kind: usage.Kind | usage.TeamKind) -> usage.Report:
         question = usage.Question(kind, self.calendar, self.now, self.span, self.only)
@@ -52,7 +53,9 @@ class Scope(Struct):
 
 
 @contextmanager
-def open_scope(parameters: Mapping[str, str], demo: bool, team: bool = False) -> Iterator[Scope]:
+def open_scope(
+    parameters: Mapping[str, str], demo: bool, team: bool = False, workers: int = 1
+) -> Iterator[Scope]:
     """One snapshot of the ledger as it is. No log is read."""
     try:
         query = msgspec.convert(parameters, Query, strict=False)
@@ -75,7 +78,7 @@ def open_scope(parameters: Mapping[str, str], demo: bool, team: bool = False) ->
         only = _filter(db, query)
         if settings.sources and not team:
             only.setdefault("agent", [agent.id for agent in select_agents(settings.sources)])
-        yield Scope(db, calendar, now, calendar.span(since, query.until), only, demo)
+        yield Scope(db, calendar, now, calendar.span(since, query.until), only, demo, workers)
 
 
 def _filter(db: Ledger, query: Query) -> Filter:

@@ -20,6 +20,7 @@ from scrimp.logs.indexer import index
 from scrimp.reports.blocks import MINUTE_MS
 from scrimp.reports.demo import demo_path, fill_demo
 from scrimp.reports.records import Record
+from scrimp.system.cores import usable_cores
 from scrimp.system.faults import note_fault
 from scrimp.web.answers import ANSWERS, TEAM_ANSWERS
 from scrimp.web.scope import BadQuery, open_scope
@@ -31,7 +32,8 @@ def refresh(demo: bool) -> Record:
     with open_ledger(demo_path() if demo else None) as db:
         if demo:
             fill_demo(db, Calendar(find_zone(settings.timezone)), now)
-        indexed = index(db, settings, [] if demo else select_agents(settings.sources))
+        agents = [] if demo else select_agents(settings.sources)
+        indexed = index(db, settings, agents, workers=usable_cores())
         return {
             "revision": f"{queries.revision(db)}-{now // MINUTE_MS}",
             "folders": [_text(folder) for folder in indexed.folders],
@@ -59,7 +61,7 @@ def _answer(name: str, parameters: dict[str, str], demo: bool) -> tuple[int, obj
             return 200, _refresh_team() if team else refresh(demo)
         if name not in answers:
             return 404, {"error": f"No such data. Choose from {', '.join(answers)}."}
-        with open_scope(parameters, demo, team) as scope:
+        with open_scope(parameters, demo, team, usable_cores()) as scope:
             return 200, answers[name](scope)
     except ScrimpError as error:
         return 400 if isinstance(error, BadQuery) else 500, {"error": _text(str(error))}

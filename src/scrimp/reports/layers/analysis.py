@@ -26,6 +26,7 @@ from scrimp.reports.layers.subagents import types_of
 COSTLIEST_CALLS = 20
 POOL_FROM_REQUESTS = 10_000
 _BATCH = 8
+_KEPT_AT_ONCE = 500
 _SESSION = """
     SELECT id, project, label, first, last, count, stamp, (
         SELECT analysis FROM analyses WHERE session = id AND analyses.stamp = seen.stamp)
@@ -165,6 +166,9 @@ def in_turn(
             (row, stamp), each.analysis = due[place], _ANALYSIS.decode(encoded)
             fresh += [(row, stamp, encoded)] if stamp else []
             encoded = next(done, b"")
+        if len(fresh) == _KEPT_AT_ONCE:  # The work may be abandoned at any moment.
+            _keep(db, fresh)
+            fresh = []
         yield each
     if len(found) > 1 and fresh:
         _keep(db, fresh)

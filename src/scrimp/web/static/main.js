@@ -9,6 +9,7 @@ import { choice } from "scrimp/route.js";
 import { answer, live, onChange, saved, want, watch } from "scrimp/source.js";
 import { VIEWS } from "scrimp/views.js";
 
+const ANALYSING = "Analysing each conversation. A long history takes a while the first time, and the results are kept.";
 const app = document.getElementById("app");
 let page = { id: null };
 const scrolled = new Map();
@@ -59,7 +60,8 @@ function section(panel, { data, error, waiting }, about) {
   const props = { key: panel.id, id: panel.id, tabindex: -1, "aria-label": panel.title, "aria-busy": String(waiting) };
   if (panel.bare && data) return h("section.bare", props, content);
   const heading = h("div", h("h2", panel.title), panel.note && h("p.note", panel.note));
-  return h(panel.half ? "section.card.half" : "section.card", props, h("header", heading, data && panel.controls?.(data)), content);
+  const patience = waiting && panel.slow && h("p.patience", { key: `${panel.id}-patience`, role: "status" }, live.revision ? ANALYSING : "Reading your agents’ logs first…");
+  return h(panel.half ? "section.card.half" : "section.card", props, patience, h("header", heading, data && panel.controls?.(data)), content);
 }
 
 function placeholder(error, waiting) {
