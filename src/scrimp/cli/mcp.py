@@ -20,6 +20,7 @@ def command(path: Path | None) -> None:
     """
     from scrimp.agent.mcp_server import serve
 
+    gc.freeze()  # The SDK has made very many objects, and none is garbage.
     gc.enable()
     with suppress(KeyboardInterrupt):
         serve(path.resolve() if path else find_root(Path(os.curdir)))
