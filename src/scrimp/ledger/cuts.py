@@ -133,7 +133,7 @@ class Cuts:
             with FileLock(lock, wait_s, mode=0o600):
                 if not self._path.exists():
                     open(self._path, "ab", opener=private_opener).close()
-                db = sqlite3.connect(self._path, wait_s, check_same_thread=False)
+                db = sqlite3.connect(self._path, timeout=wait_s, check_same_thread=False)
                 db.executescript(_SCHEMA)
             self._db = db
         return self._db
