@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN = .venv/bin
 TESTS ?=
 
-.PHONY: run test lint verify clients model bench lock
+.PHONY: run test lint verify clients model rivals bench lock
 
 run: .venv/installed
 	@$(BIN)/scrimp
@@ -28,6 +28,8 @@ clients: .clients/package.json
 model: .venv/installed
 	SCRIMP_HOME=.models $(BIN)/scrimp skeleton --download-model --allow-network
 
+rivals: .bench_cache/headroom/installed
+
 bench: .venv/installed clients
 	tests/offline $(BIN)/python bench/run.py $(BENCH)
 
@@ -41,6 +43,11 @@ lock:
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet -r requirements-dev.txt
 	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
+	touch $@
+
+.bench_cache/headroom/installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet 'headroom-ai[proxy]==0.42.0'
 	touch $@
 
 .clients/package.json: tests/clients.json

@@ -41,7 +41,13 @@ def environment(home: Path) -> dict[str, str]:
     return {"HOME": str(home), "PATH": os.defpath, "LANG": "C.UTF-8", "TZ": "UTC"}
 
 
-def run(argv: Sequence[str | Path], home: Path, cores: int | None = None, **variables: str) -> Run:
+def run(
+    argv: Sequence[str | Path],
+    home: Path,
+    cores: int | None = None,
+    stdin: str | Path = os.devnull,
+    **variables: str,
+) -> Run:
     """Run a command with an emptied environment, and on this many cores if given.
 
     Linux counts the caller's own memory in `peak_mb`, so make large inputs in another process.
@@ -52,11 +58,11 @@ def run(argv: Sequence[str | Path], home: Path, cores: int | None = None, **vari
     # Adopts the processes that the command does not wait for, such as a fork server.
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     env = environment(home) | variables
-    with tempfile.TemporaryFile() as output:
+    with tempfile.TemporaryFile() as output, open(stdin, "rb") as given:
         os.sched_setaffinity(0, sorted(usable)[-cores:] if cores else usable)
         started = time.perf_counter()
         process = subprocess.Popen(
-            argv, env=env, cwd=home, stdin=subprocess.DEVNULL, stdout=output, process_group=0
+            argv, env=env, cwd=home, stdin=given, stdout=output, process_group=0
         )
         os.sched_setaffinity(0, usable)
         _, status, usage = os.wait4(process.pid, 0)

@@ -9,20 +9,23 @@ import asyncio
 import http.client
 import json
 import multiprocessing
+import os
 import random
+import signal
 import socket
 import statistics
 import subprocess
 import sysconfig
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import aiohttp
 import psutil
 from aiohttp import web
-from harness import SCRIMP, scratch_home, show
+from harness import SCRIMP, environment, scratch_home, show
 
 HEADERS = {
     "content-type": "application/json",
@@ -34,6 +37,12 @@ MARKER = {"cache_control": {"type": "ephemeral"}}
 ROUNDS = 150
 STREAMS = 500
 SOAK = 100_000
+
+
+class Listening(NamedTuple):
+    port: int
+    process: psutil.Process
+    ready_s: float  # until it accepted a connection
 
 
 def event(kind: str, **fields: object) -> bytes:
@@ -67,30 +76,45 @@ def provide(listener: socket.socket) -> None:
     asyncio.run(serve())
 
 
+def provider() -> int:
+    """Starts it, and returns its port."""
+    listener = socket.create_server(("127.0.0.1", 0), backlog=2048)
+    multiprocessing.Process(target=provide, args=(listener,), daemon=True).start()
+    return listener.getsockname()[1]
+
+
 @contextmanager
-def proxy(upstream: int, profile: str) -> Iterator[tuple[int, psutil.Process, float]]:
-    """Its port, its process and the seconds that it took to accept a connection."""
+def listening(*argv: str | Path) -> Iterator[Listening]:
     with scratch_home() as home, socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
         probe.close()
-        flags = [f"--port={port}", f"--upstream=anthropic=http://127.0.0.1:{upstream}"]
         began = time.perf_counter()
         process = subprocess.Popen(
-            [SCRIMP, "serve", *flags, f"--profile={profile}"],
-            env={"HOME": str(home)},
+            [*argv, f"--port={port}"],
+            env=environment(home),
+            cwd=home,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
+            process_group=0,
         )
         try:
-            while process.poll() is None:
+            while True:
+                assert process.poll() is None, f"{argv[0]} did not start"
                 with socket.socket() as probe:
                     if not probe.connect_ex(("127.0.0.1", port)):
                         break
                 time.sleep(0.005)
-            yield port, psutil.Process(process.pid), time.perf_counter() - began
+            yield Listening(port, psutil.Process(process.pid), time.perf_counter() - began)
         finally:
             process.terminate()
             process.wait()
+            with suppress(ProcessLookupError):  # Headroom can leave a worker behind.
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def proxy(upstream: int, profile: str) -> AbstractContextManager[Listening]:
+    address = f"--upstream=anthropic=http://127.0.0.1:{upstream}"
+    return listening(SCRIMP, "serve", address, f"--profile={profile}")
 
 
 def conversation(size: int) -> Iterator[bytes]:
@@ -128,6 +152,7 @@ def first_byte_ms(connection: http.client.HTTPConnection, body: bytes) -> float:
 
 def added_ms(upstream: int, port: int, size: int) -> float:
     direct, proxied = (http.client.HTTPConnection("127.0.0.1", p) for p in (upstream, port))
+    random.seed(size)  # Every proxy gets the same requests.
     bodies = conversation(size)
     first_byte_ms(proxied, next(bodies))
     time.sleep(1)  # The first request makes the proxy load the price catalogue.
@@ -161,10 +186,7 @@ async def send_many(port: int, count: int, at_once: int, query: str = "") -> int
 
 
 def main() -> None:
-    listener = socket.create_server(("127.0.0.1", 0), backlog=2048)
-    upstream = listener.getsockname()[1]
-    multiprocessing.Process(target=provide, args=(listener,), daemon=True).start()
-    starts = []
+    upstream, starts = provider(), []
     for profile, targets in {"observe": (1.5, 5), "safe": (1.5, 5), "lean": (None, 10)}.items():
         for size, target in zip((50_000, 800_000), targets, strict=True):
             with proxy(upstream, profile) as (port, _, ready_s):

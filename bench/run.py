@@ -18,6 +18,7 @@ BENCHMARKS = [
     "proxy",
     "redaction",
     "replay",
+    "rivals",
     "skeleton",
     "statusline",
     "team",
