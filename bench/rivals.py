@@ -123,7 +123,8 @@ def compare(name: str, ours, theirs, kept: bytes) -> None:
 
 def main() -> None:
     if any(each.isup for name, each in psutil.net_if_stats().items() if name != "lo"):
-        return print("Skipped: rivals run only with no network. Start this with tests/offline.")
+        print("Skipped: rivals run only with no network. Start this with tests/offline.")
+        return
     if HEADROOM.exists():
         print("As multiples of Headroom")
         beside_headroom()

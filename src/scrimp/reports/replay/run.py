@@ -24,7 +24,7 @@ from scrimp.reports.replay.sample import Extent, Sample, scale_up
 from scrimp.reports.replay.threads import Played, billing_of, threads_of
 from scrimp.system.children import follow_parent
 
-POOL_FROM_REQUESTS = 2000
+POOL_FROM_REQUESTS = 500
 _SESSIONS_AHEAD = 32
 
 
