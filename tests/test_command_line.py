@@ -12,6 +12,7 @@ from scrimp.cli.table import Column, table
 from support.claude_logs import START, reply, transcript
 from support.home import ROOT, SCRIMP
 from support.terminal import Terminal
+from support.turns import store, turn
 
 
 @pytest.mark.parametrize(
@@ -122,3 +123,16 @@ def test_the_manuals_line_makes_a_real_shell_complete(home, argv):
         if shell == "fish":
             tty.type("complete -C 'scrimp overv'\n")
             tty.expect("Quota, spend")
+
+
+@pytest.mark.parametrize("typed", ["savings .", "handoff", "audit", "sessions . --source claude"])
+def test_a_project_that_no_folder_can_be_is_passed_over(home, typed):
+    (home.path / "loop").symlink_to("loop")
+    for n, project in enumerate(("/srv/a\0b", str(home.path / "loop"))):
+        store(turn(session=f"s{n}", project=project))
+    home.scrimp(*typed.split(), cwd=home.repository())
+
+
+def test_a_name_in_an_error_cannot_act_on_the_terminal(home):
+    said = home.scrimp("import", "a\x1b]0;b\a\nc", check=False).stderr
+    assert said == "scrimp: a\\x1b]0;b\\x07\\nc is not a file or a folder.\n"

@@ -7,6 +7,7 @@ from contextlib import closing
 
 import pytest
 
+from scrimp.core.tokens import estimate
 from scrimp.system.folders import data_folder
 from support.claude_logs import START, line, reply, transcript
 
@@ -147,6 +148,13 @@ def test_output_is_shortened_only_under_lean_and_only_once(home):
     assert len(short["stdout"]) < len(TESTS) / 3
     assert hook(home, "PostToolUse", **shell(text=short["stdout"])) == {}
     assert hook(home, "PostToolUse", env={"SCRIMP_TOOL_COMPRESSION": "false"}, **shell()) == {}
+
+
+def test_savings_count_only_what_a_hook_left_out(home):
+    home.configure('profile = "lean"')
+    short = hook(home, "PostToolUse", **shell())["hookSpecificOutput"]["updatedToolOutput"]
+    found = json.loads(home.scrimp("savings", "--json").stdout)["commands"]
+    assert found["tokens"] == estimate(len(TESTS.encode()) - len(short["stdout"].encode()), "")
 
 
 def test_files_receipts_and_saved_output_stay_whole(home):

@@ -89,6 +89,7 @@ def test_a_secret_is_named_by_its_kind_and_never_stored(home):
     assert stored and not any(KEY.encode() in content for content in stored)
     home.configure('[guard]\nblock = ["secret"]')
     assert tool("Read", file_path=str(home.write(".env", f"T={KEY}"))).block
+    assert tool("Read", file_path="~/.env").block
     assert tool("Read", file_path=str(home.write("a.txt", "plain"))) is None
 
 

@@ -89,6 +89,18 @@ def test_a_conversation_is_stopped_by_its_own_spend_and_a_request_by_its_size(ho
     assert {notice.rule for notice in notices() if notice.block} == {"conversation", "size"}
 
 
+def test_a_conversation_that_only_a_header_names_has_a_budget_too(home, api):
+    home.configure('[guard]\nconversation_usd = 1\nblock = ["conversation"]')
+    store(turn(tokens=10**6, agent="opencode", session="spent"))
+    with serving(home, anthropic=api.url) as proxy:
+        for names, status in (
+            ({"x-session-id": "spent"}, 400),
+            ({"x-session-id": "helper", "x-parent-session-id": "spent"}, 400),
+            ({"x-session-id": "fresh"}, 200),
+        ):
+            assert proxy.send(headers=ANTHROPIC_HEADERS | names).status == status
+
+
 def test_no_fault_fails_a_request(home, api):
     home.configure('[guard]\nday_usd = 5\nblock = ["day", "secret", "loop"]')
     ledger_path().mkdir(parents=True)

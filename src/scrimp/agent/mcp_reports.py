@@ -18,7 +18,7 @@ from scrimp.reports.layers.selection import Selection, find_conversation, select
 from scrimp.reports.layers.tree import Node
 from scrimp.reports.layers.view import layers_view
 from scrimp.reports.usage import Kind, Question, Row, report
-from scrimp.system.repository import is_inside
+from scrimp.system.repository import projects_in
 
 MAX_ROWS = 31
 _CHILDREN = 5
@@ -85,8 +85,7 @@ def _opened(project: Path) -> Iterator[tuple[Ledger, queries.Filter, Calendar]]:
     with open_ledger(wait_s=5) as db:
         index(db, settings, select_agents(settings.sources))
         with queries.snapshot(db):
-            named = (p for p in queries.values_of(db, "project") if Path(p).is_absolute())
-            own = [p for p in named if "\0" not in p and is_inside(p, project)]
+            own = projects_in(project, queries.values_of(db, "project"))
             yield db, {"project": own}, Calendar(find_zone(settings.timezone))
 
 

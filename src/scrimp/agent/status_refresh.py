@@ -6,7 +6,7 @@ from pathlib import Path
 
 from scrimp import __version__
 from scrimp.agent.pricer import price_in_background
-from scrimp.agent.status_sources import Kept, Stamp, ledger_stamp
+from scrimp.agent.status_sources import Kept, ledger_stamp
 from scrimp.config.settings import Settings, load_settings
 from scrimp.core.errors import ScrimpError
 from scrimp.ledger import latest, queries
@@ -17,6 +17,7 @@ from scrimp.logs.indexer import index_files
 from scrimp.reports.snapshot import snapshot_of
 from scrimp.system.faults import note_fault
 from scrimp.system.files import write_atomically
+from scrimp.system.stamps import Stamp
 
 MAX_KEPT = 200
 _WAIT_S = 0.1

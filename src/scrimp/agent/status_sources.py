@@ -1,17 +1,14 @@
 """The files that a status line is made from, and how a change in them shows."""
 
 import os
-import stat
 from typing import TYPE_CHECKING, TypedDict
 
-from scrimp import __version__
-from scrimp.system.folders import config_file_name, data_folder_name
+from scrimp.system.folders import data_folder_name
+from scrimp.system.stamps import Stamp, stamp
 
 if TYPE_CHECKING:
     from scrimp.reports.snapshot import Snapshot
 
-#: A file's path, size and time of change.
-Stamp = tuple[str, int, int]
 
 _LOGS = (".jsonl", ".jsonl.record")
 _TAIL_BYTES = 1_000_000
@@ -29,25 +26,10 @@ class Kept(TypedDict):
     snapshot: "Snapshot | None"
 
 
-def stamp(path: str) -> Stamp | None:
-    """None for anything but a file with something in it."""
-    try:
-        status = os.stat(path)
-    except (OSError, ValueError):
-        return None
-    useful = stat.S_ISREG(status.st_mode) and status.st_size
-    return (path, status.st_size, status.st_mtime_ns) if useful else None
-
-
 def tail(path: str) -> bytes:
     with open(path, "rb") as file:
         file.seek(max(os.fstat(file.fileno()).st_size - _TAIL_BYTES, 0))
         return file.read(_TAIL_BYTES)
-
-
-def settings_stamp() -> str:
-    variables = sorted(item for item in os.environ.items() if item[0].startswith(("SCRIMP_", "TZ")))
-    return ascii((__version__, variables, stamp(config_file_name())))
 
 
 def ledger_stamp() -> str:

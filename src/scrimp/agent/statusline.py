@@ -8,16 +8,17 @@ import json
 import os
 import sys
 import time
-import zlib
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from scrimp import __version__
 from scrimp.agent.status_format import Style, open_quotas, status_text
-from scrimp.agent.status_sources import Kept, ledger_stamp, settings_stamp, transcript_stamps
+from scrimp.agent.status_sources import Kept, ledger_stamp, transcript_stamps
 from scrimp.core.formats import percent, printable
 from scrimp.guard.notices import notices
+from scrimp.guard.rules import digest
 from scrimp.system.folders import data_folder_name
+from scrimp.system.stamps import settings_stamp
 
 if TYPE_CHECKING:
     from scrimp.reports.snapshot import QuotaWindow, Snapshot
@@ -64,8 +65,8 @@ def _answer(request: object, as_json: bool) -> str:
 def _current(session: str, transcript: str, now: int) -> tuple[Kept, str]:
     """When the ledger or the settings cannot be read, gives what was last shown, and the reason."""
     logs = transcript_stamps(transcript)
-    inputs = _digest(settings_stamp(), logs)
-    path = os.path.join(data_folder_name(), "statusline", f"{_digest(session, transcript)}.json")
+    inputs = digest(settings_stamp(), logs)
+    path = os.path.join(data_folder_name(), "statusline", f"{digest(session, transcript)}.json")
     kept = _kept(path, session)
     if (
         kept
@@ -81,10 +82,6 @@ def _current(session: str, transcript: str, now: int) -> tuple[Kept, str]:
         if not kept or not kept["snapshot"]:
             raise
         return kept, _survive(error)
-
-
-def _digest(*values: object) -> str:
-    return f"{zlib.crc32(ascii(values).encode()):08x}"
 
 
 def _kept(path: str, session: str) -> Kept | None:

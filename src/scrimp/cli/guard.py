@@ -14,9 +14,10 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import money, printable, short_duration
 from scrimp.core.turn import Payer
 from scrimp.guard import decisions
-from scrimp.guard.notices import KEPT_S, notices
+from scrimp.guard.notices import notices
 from scrimp.guard.rules import Situation, budgets, verdicts
 from scrimp.guard.standing import read_standing
+from scrimp.guard.store import KEPT_S
 from scrimp.ledger import queries
 from scrimp.pricing.rates import PICO_PER_USD, usd
 from scrimp.reports.layers.selection import find_conversation

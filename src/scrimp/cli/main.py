@@ -11,6 +11,7 @@ import click
 from scrimp import __version__
 from scrimp.cli.examples import WithExamples, add_examples
 from scrimp.core.errors import ScrimpError
+from scrimp.core.formats import printable
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -175,7 +176,7 @@ def _has_folder() -> bool:
 
 
 def _fail(message: str, code: int) -> None:
-    click.echo(f"scrimp: {message}", err=True)
+    click.echo(f"scrimp: {printable(message)}", err=True)
     sys.exit(code)
 
 

@@ -5,6 +5,7 @@ import gc
 import click
 
 from scrimp.cli import completing
+from scrimp.cli.output import warn
 from scrimp.cli.proxy_options import (
     port_option,
     saving_options,
@@ -42,10 +43,7 @@ def command(
     from scrimp.proxy.launch.launcher import run
     from scrimp.system.processes import command_words, exit_like
 
-    def say(message: str) -> None:
-        click.echo(f"scrimp: {message}", err=True)
-
     gc.enable()
     settings = settings_with(upstreams, port=port, ssl=ssl, **saving)
     chosen = [flag.partition("=")[0] for flag in upstreams]
-    exit_like(run(list(argv) or command_words(settings.agent), settings, chosen, label, say))
+    exit_like(run(list(argv) or command_words(settings.agent), settings, chosen, label, warn))

@@ -1,5 +1,6 @@
 """`scrimp savings`"""
 
+import os
 from datetime import date
 from math import isfinite
 from pathlib import Path
@@ -27,6 +28,7 @@ from scrimp.reports.savings import (
     saved_percent,
     savings_record,
 )
+from scrimp.system.repository import is_inside, projects_in
 
 _MAX_WIDTH = 100
 _MAX_PER_M = 1_000_000
@@ -75,7 +77,7 @@ def command(
     with open_history(**scope) as history:
         given, span = _given(history, model, input_per_m), history.span(since, until, last)
         if path:
-            history.only["project"] = _projects_at(history, path.resolve())
+            history.only["project"] = _projects_at(history, path)
         found = realised(history.db, history.calendar, span, history.only, given)
     commands = left_out(span, model or "", given)
     if as_json:
@@ -104,11 +106,9 @@ def _given(history: History, model: str | None, per_m: float | None) -> Card | N
 
 def _projects_at(history: History, folder: Path) -> list[str]:
     """Those in the folder, or else the nearest that holds it."""
-    paths = {
-        p: Path(p).resolve() for p in values_of(history.db, "project") if Path(p).is_absolute()
-    }
-    around = sorted((p for p in paths if paths[p] in folder.parents), key=len)
-    return [p for p in paths if paths[p].is_relative_to(folder)] or around[-1:]
+    known = values_of(history.db, "project")
+    around = [each for each in known if os.path.isabs(each) and is_inside(folder, each)]
+    return projects_in(folder, known) or sorted(around, key=len)[-1:]
 
 
 def _screen(found: Savings, width: int) -> list[str]:
@@ -190,7 +190,7 @@ def _commands(commands: LeftOut, width: int) -> list[str]:
         else f"Read once at the rate given, they would cost {money(commands.cost)}."
     )
     text = (
-        f"Apart from that, `compress` and `wrap` left out about {commands.tokens:,} tokens in"
-        f" {plural(commands.runs, 'run')}, by the receipts still kept for all projects. {worth}"
+        f"Apart from that, `compress`, `wrap` and hooks left out about {commands.tokens:,} tokens"
+        f" in {plural(commands.runs, 'run')}, by the receipts still kept for all projects. {worth}"
     )
     return ["", *notes.wrapped(text, width)]

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from scrimp.cli.output import warn
 from scrimp.cli.proxy_options import (
     port_option,
     saving_options,
@@ -43,7 +44,7 @@ def command(
     async def announce(proxy: "Proxy") -> None:
         if shared:
             return
-        click.echo(f"scrimp: listening on {proxy.listing.url}", err=True)
+        warn(f"listening on {proxy.listing.url}")
         if proxy.settings.ssl:
             from scrimp.proxy.interception import instructions
 
@@ -51,7 +52,7 @@ def command(
         problems = []
         for name, upstream in proxy.default.upstreams.items():
             if problem := await proxy.bridges.ensure(name, upstream):
-                click.echo(f"scrimp: {problem}", err=True)
+                warn(problem)
                 problems.append(problem)
         if not no_dashboard and not proxy.settings.ssl:  # It would cover those instructions.
             await show_top(problems)

@@ -26,7 +26,7 @@ from scrimp.core.formats import printable
 from scrimp.ledger.queries import values_of
 from scrimp.logs.agents import Agent, all_agents, declared_agent, select_agents
 from scrimp.reports.usage import Question, report
-from scrimp.system.repository import find_root, is_inside
+from scrimp.system.repository import find_root, projects_in
 
 _GUIDANCE = """\
 No store was selected, so none was read. Choose one:
@@ -131,15 +131,8 @@ def _opened(agent: Agent, root: Path | None) -> Iterator[History]:
     kept = agent in all_agents()
     with open_history([agent.id]) if kept else open_store(agent) as history:
         if kept and root:
-            projects = values_of(history.db, "project")
-            history.only["project"] = [p for p in projects if _may_be_in(p, root)]
+            history.only["project"] = ["", *projects_in(root, values_of(history.db, "project"))]
         yield history
-
-
-def _may_be_in(project: str, root: Path) -> bool:
-    return not project or (
-        os.path.isabs(project) and "\0" not in project and is_inside(project, root)
-    )
 
 
 def _why_empty(agent: Agent, history: History) -> str:

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 from scrimp.core.errors import ScrimpError
 from scrimp.guard import store
-from scrimp.guard.notices import KEPT_S, Notice, notices, post
+from scrimp.guard.notices import Notice, notices, post
 from scrimp.guard.rules import Situation, Verdict
 from scrimp.system import inbox
 
@@ -41,7 +41,7 @@ def decide(door: Door, situation: Situation, found: Iterable[Verdict]) -> list[V
 
 def allow(id: str) -> Notice:
     """Lifts one block for one prompt, with the tool calls that follow from it."""
-    block = next((n for n in notices(max_age_s=KEPT_S) if n.id == id and n.block), None)
+    block = next((n for n in notices(max_age_s=store.KEPT_S) if n.id == id and n.block), None)
     if block is None:
         raise ScrimpError(f"Nothing is blocked with the id {id!r}. `scrimp guard` lists blocks.")
     try:

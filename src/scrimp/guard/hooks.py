@@ -6,18 +6,17 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, cast
 
-from scrimp import __version__
 from scrimp.guard import store
 from scrimp.guard.rules import Situation, Verdict, digest, needs_ledger, verdicts
 
 if TYPE_CHECKING:
     from scrimp.config.guard import Limits
+    from scrimp.config.settings import Settings
 
-__all__ = ["Verdict", "judge"]
 
 _PROMPTS, _CALLS = ("UserPromptSubmit", "BeforeAgent"), ("PreToolUse", "BeforeTool")
 _COMPACTING = (["/compact"], ["/compress"])
-_KEPT_S = 86_400
+_READERS = ("Read", "read_file")
 
 
 def judge(event: dict[str, Any], catch_up: Callable[[], None] = lambda: None) -> Verdict | None:
@@ -36,7 +35,7 @@ def judge(event: dict[str, Any], catch_up: Callable[[], None] = lambda: None) ->
 def _judge(event: dict[str, Any], is_prompt: bool, catch_up: Callable[[], None]) -> Verdict | None:
     limits, session = _limits(), str(event.get("session_id", ""))
     thread = digest(session, event.get("agent_id"))
-    last = {} if is_prompt else store.read("threads", thread, _KEPT_S) or {}
+    last = {} if is_prompt else store.read("threads", thread, store.KEPT_S) or {}
     tool, prompt = str(event.get("tool_name", "")), str(event.get("prompt", ""))
     call = "" if is_prompt else digest(tool, json.dumps(event.get("tool_input"), sort_keys=True))
     repeats = 1 + (last["repeats"] if last.get("call") == call else 0)
@@ -47,7 +46,7 @@ def _judge(event: dict[str, Any], is_prompt: bool, catch_up: Callable[[], None])
     if scans or needs_ledger(limits) or limits.size_tokens:
         from scrimp.guard.inquiry import inquire
 
-        situation = inquire(limits, event, situation, scans, catch_up)
+        situation = inquire(limits, event, file_to_read(event), situation, scans, catch_up)
     told = last.get("told", [])
     found = [v for v in verdicts(limits, situation) if v.block or v.id not in told]
     if found:
@@ -55,27 +54,28 @@ def _judge(event: dict[str, Any], is_prompt: bool, catch_up: Callable[[], None])
 
         found = [v for v in decide("hook", situation, found) if v.block or v.id not in told]
     told += [verdict.id for verdict in found if not verdict.block]
-    _keep("threads", thread, {"call": call, "repeats": repeats, "told": told})
+    try:
+        store.write(
+            "threads", thread, {"call": call, "repeats": repeats, "told": told}, store.KEPT_S
+        )
+    except OSError as error:
+        _survive(error)
     return found[0]._replace(message=" ".join(v.message for v in found)) if found else None
 
 
+def file_to_read(event: dict[str, Any]) -> str:
+    """Empty unless the event is a call that reads a file."""
+    given = event.get("tool_input")
+    if event.get("tool_name") not in _READERS or not isinstance(given, dict):
+        return ""
+    return os.path.join(str(event.get("cwd", "")), os.path.expanduser(str(given.get("file_path"))))
+
+
 def _limits() -> "Limits":
-    """Reading the settings takes longer than all the rest, so their `[guard]` table is kept."""
-    name = digest(__version__, os.environ.get("SCRIMP_CONFIG"), store.settings_stamp())
-    if not (kept := store.read("limits", name, _KEPT_S)):
-        from msgspec.structs import asdict
+    def pick(settings: "Settings") -> object:
+        return {name: getattr(settings.guard, name) for name in settings.guard.__struct_fields__}
 
-        from scrimp.config.settings import load_settings
-
-        _keep("limits", name, kept := asdict(load_settings().guard))
-    return cast("Limits", SimpleNamespace(**kept))
-
-
-def _keep(shelf: str, name: str, value: object) -> None:
-    try:
-        store.write(shelf, name, value, _KEPT_S)
-    except OSError as error:
-        _survive(error)
+    return cast("Limits", SimpleNamespace(**store.of_settings("limits", pick)))
 
 
 def _survive(error: Exception) -> None:

@@ -16,19 +16,19 @@ from scrimp.system.faults import note_fault
 
 MAX_FILE_BYTES = 2_000_000  # Agents cut a longer read well before this.
 
-_READING = ("Read", "read_file")
 _WAIT_S = 0.2
 
 
 def inquire(
     limits: Limits,
     event: dict[str, Any],
+    file: str,
     situation: Situation,
     scans: bool,
     catch_up: Callable[[], None],
 ) -> Situation:
     settings = load_settings()
-    if scans and (text := _new_text(event)):
+    if scans and (text := _new_text(event, file)):
         from scrimp.shrink.redaction import Redactor
 
         situation = situation._replace(secrets=Redactor(settings.redact).kinds(text))
@@ -44,15 +44,12 @@ def inquire(
     return situation
 
 
-def _new_text(event: dict[str, Any]) -> bytes:
+def _new_text(event: dict[str, Any], file: str) -> bytes:
     """The prompt, or a file about to be read. A call's own arguments came from the provider."""
-    if event.get("tool_name") not in _READING:
+    if not os.path.isfile(file):
         return str(event.get("prompt", "")).encode(errors="replace")
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        path = os.path.join(event.get("cwd", ""), event["tool_input"]["file_path"])
-        if os.path.isfile(path):
-            with open(path, "rb") as file:
-                return file.read(MAX_FILE_BYTES)
+    with suppress(OSError), open(file, "rb") as opened:
+        return opened.read(MAX_FILE_BYTES)
     return b""
 
 

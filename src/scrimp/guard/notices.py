@@ -7,7 +7,6 @@ from scrimp.guard import store
 from scrimp.guard.rules import digest
 
 SHOWN_S = 600
-KEPT_S = 86_400
 
 
 class Notice(NamedTuple):
@@ -27,7 +26,7 @@ class Notice(NamedTuple):
 
 def post(notice: Notice) -> None:
     """It replaces the conversation's last notice of the same thing."""
-    store.write("notices", f"{digest(notice.session)}-{notice.id}", notice, KEPT_S)
+    store.write("notices", f"{digest(notice.session)}-{notice.id}", notice, store.KEPT_S)
 
 
 def notices(session: str | None = None, max_age_s: float = SHOWN_S) -> list[Notice]:

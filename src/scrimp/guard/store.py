@@ -3,10 +3,18 @@
 import json
 import os
 import time
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from scrimp.system.folders import config_file_name, data_folder_name
+from scrimp.guard.rules import digest
+from scrimp.system.folders import data_folder_name
+from scrimp.system.stamps import settings_stamp
+
+if TYPE_CHECKING:
+    from scrimp.config.settings import Settings
+
+KEPT_S = 86_400
 
 
 def read(shelf: str, name: str, max_age_s: float) -> Any:
@@ -44,12 +52,16 @@ def remove(shelf: str, name: str) -> None:
         os.unlink(os.path.join(_folder(shelf), name))
 
 
-def settings_stamp() -> tuple[int, int] | None:
-    """Changes when the settings file does."""
-    with suppress(OSError):
-        status = os.stat(config_file_name())
-        return status.st_size, status.st_mtime_ns
-    return None
+def of_settings(shelf: str, pick: "Callable[[Settings], object]") -> Any:
+    """Kept in a file, since loading the settings takes several times as long as starting Python."""
+    name = digest(settings_stamp())
+    if not (kept := read(shelf, name, KEPT_S)):
+        from scrimp.config.settings import load_settings
+
+        kept = pick(load_settings())
+        with suppress(OSError):
+            write(shelf, name, kept, KEPT_S)
+    return kept
 
 
 def _folder(shelf: str) -> str:

@@ -30,7 +30,7 @@ def closure(root: Path, required: Sequence[str]) -> dict[str, str]:
 
 
 def hash_inside(root: Path, name: str) -> str:
-    return file_hash(root, name) if "\0" not in name and is_inside(root / name, root) else ""
+    return file_hash(root, name) if is_inside(root / name, root) else ""
 
 
 def _is_file(root: Path, name: str) -> bool:

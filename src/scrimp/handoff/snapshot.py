@@ -15,7 +15,7 @@ from scrimp.handoff.records import Conversation, Handoff, Origin
 from scrimp.handoff.required import closure
 from scrimp.handoff.texts import redactor
 from scrimp.ledger.database import Ledger
-from scrimp.system.repository import find_root
+from scrimp.system.repository import find_root, projects_in
 
 MAX_FILES = 2000
 
@@ -33,7 +33,7 @@ def latest_session(db: Ledger, root: Path, name: str = "") -> int | None:
     )
     wordless = []
     for session, agent, its_name, project in rows:
-        if its_name.startswith(name) and os.path.isabs(project) and _is_in(project, root):
+        if its_name.startswith(name) and _is_in(project, root):
             if _own_logs(db, agent, its_name) if agent in READERS else agent:
                 return int(session)
             wordless.append(int(session))
@@ -100,7 +100,7 @@ def _own_logs(db: Ledger, agent: str, session: str) -> list[str]:
 
 
 def _is_in(project: str, root: Path) -> bool:
-    return Path(os.path.realpath(project)).is_relative_to(root) and find_root(Path(project)) == root
+    return bool(projects_in(root, [project])) and find_root(Path(project)) == root
 
 
 def _logs(db: Ledger, name: str) -> list[str]:

@@ -20,7 +20,7 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import printable
 from scrimp.handoff.records import Source
 from scrimp.system.git import run_git
-from scrimp.system.repository import STATE
+from scrimp.system.repository import STATE, git_top
 
 MAX_FILES_WITHOUT_GIT = 50_000
 MAX_HASHED_BYTES = 64_000_000  # a larger file goes by its size and times
@@ -33,10 +33,6 @@ _FIELDS_BEFORE_PATH = {b"1": 8, b"u": 10, b"?": 1}
 _UNWATCHED = re.compile(rb"\0(?:H 160000|[^H] \d+) [^\t]+\t([^\0]+)")
 _NOT_SOURCE = (STATE, "__pycache__")
 _INSTALLED = ("node_modules", ".venv", ".pytest_cache", ".mypy_cache", ".ruff_cache")
-
-
-def git_top(root: Path) -> Path | None:
-    return next((f for f in (root, *root.parents) if os.path.lexists(f / ".git")), None)
 
 
 def is_ignored(folder: Path) -> bool:

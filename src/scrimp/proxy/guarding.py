@@ -17,11 +17,12 @@ from scrimp.core.turn import UNNAMED, Findings
 from scrimp.guard.decisions import decide
 from scrimp.guard.rules import Situation, Verdict, needs_ledger, verdicts
 from scrimp.guard.standing import Standing, read_standing
-from scrimp.guard.store import settings_stamp
 from scrimp.ledger.database import Ledger
-from scrimp.proxy.metering import Metering, agent_of, payer_of
+from scrimp.proxy.metering import Metering, payer_of
 from scrimp.proxy.routing import Refused, Route
 from scrimp.system.faults import note_fault
+from scrimp.system.folders import config_file_name
+from scrimp.system.stamps import stamp
 from scrimp.wire.api import Api, Headers
 from scrimp.wire.tail import parsed, tail_of, text_size, texts
 
@@ -45,7 +46,7 @@ class Guard:
     """Spend is kept in memory. `refresh` is a recorder's listener, and alone reads the ledger."""
 
     def __init__(self, settings: Settings, metering: Metering) -> None:
-        self._settings, self._metering, self._stamp = settings, metering, settings_stamp()
+        self._settings, self._metering, self._stamp = settings, metering, stamp(config_file_name())
         self._standing: Standing | None = None
         self._fresh_until = 0.0
         self._worker = ThreadPoolExecutor(1, "guard")
@@ -96,8 +97,8 @@ class Guard:
     def _follow_settings(self) -> None:
         """A shared proxy outlives an edit to the limits. A broken edit changes nothing."""
         try:
-            if (stamp := settings_stamp()) != self._stamp:
-                self._stamp, self._fresh_until = stamp, 0
+            if (latest := stamp(config_file_name())) != self._stamp:
+                self._stamp, self._fresh_until = latest, 0
                 self._settings = replace(self._settings, guard=load_settings().guard)
             if needs_ledger(self._settings.guard) and time.monotonic() > self._fresh_until:
                 self._fresh_until = time.monotonic() + _STALE_S
@@ -122,13 +123,10 @@ class Guard:
 
     def _situation(self, outgoing: Outgoing, applies: Callable[[str], bool]) -> Situation:
         api, route, headers = outgoing.api, outgoing.route, outgoing.headers
-        limits, terminal = self._settings.guard, route.terminal
-        if project := headers.get("x-scrimp-project"):
-            terminal = replace(terminal, project=project)
+        limits = self._settings.guard
         try:
             asked = api.ask(route.path, headers, outgoing.body)
-            agent = agent_of(terminal, headers)
-            thread = self._metering.conversations.thread_of(api, asked, terminal, agent)
+            thread = self._metering.thread_of(api, route, headers, asked)
             tail = tail_of([*outgoing.earlier, *asked.items], limits.loop_calls)
         except BAD_DATA:  # The provider judges it.
             return Situation()
@@ -145,7 +143,7 @@ class Guard:
         return Situation(
             thread.session,
             thread.project,
-            tail.prompt and not (asked.subagent or asked.purpose),
+            tail.prompt and not (thread.subagent or asked.purpose),
             asked.purpose,
             standing.spent(thread.session, thread.project, now),
             standing.quotas(thread.agent, payer_of(route, headers, asked), now),

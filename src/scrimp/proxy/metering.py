@@ -22,6 +22,7 @@ from scrimp.core.turn import (
     Payer,
     Quota,
     Saving,
+    Thread,
     Turn,
     Usage,
 )
@@ -60,17 +61,19 @@ class Metering:
     def redactor(self) -> Redactor:
         return Redactor(self._patterns)
 
+    def thread_of(self, api: Api, route: Route, headers: Headers, asked: Asked) -> Thread:
+        """The one that the request will be recorded under."""
+        return self.conversations.thread_of(api, _named(asked, headers), *_sender(route, headers))
+
     def assigned(
         self, api: Api, route: Route, headers: Headers, body: bytes
     ) -> tuple[Route, Draft | None]:
         """The route, with the profile that a running experiment gives, and the body if opened."""
         try:
             if experiment := self.trials.current():
-                draft, terminal = DRAFTS[api.name](api, route.path, headers, body), route.terminal
-                _name_from_headers(asked := replace(draft.asked), headers)
-                agent = agent_of(terminal, headers)
-                thread = self.conversations.thread_of(api, asked, terminal, agent)
-                terminal = self.trials.assign(experiment, api, draft, thread, terminal)
+                draft = DRAFTS[api.name](api, route.path, headers, body)
+                thread = self.thread_of(api, route, headers, draft.asked)
+                terminal = self.trials.assign(experiment, api, draft, thread, route.terminal)
                 return replace(route, terminal=terminal), draft
         except BAD_DATA:
             pass
@@ -177,13 +180,10 @@ class Measurement:
         return Findings(meter.turns(turn), quotas=quotas, labels=labels)
 
     def _request(self) -> tuple[Asked, Conversation, list[Entry]]:
-        terminal, headers, asked = self._route.terminal, self._headers, Asked()
-        agent = agent_of(terminal, headers)
-        if project := headers.get("x-scrimp-project"):
-            terminal = replace(terminal, project=project)
+        headers, asked = self._headers, Asked()
+        terminal, agent = _sender(self._route, headers)
         try:
-            asked = self._api.ask(self._route.path, headers, self._body)
-            _name_from_headers(asked, headers)
+            asked = _named(self._api.ask(self._route.path, headers, self._body), headers)
             return asked, *self._metering.conversations.follow(self._api, asked, terminal, agent)
         except BAD_DATA:  # The provider judges the request. Its bill is still worth keeping.
             thread = plain_thread(agent, asked.session or UNNAMED, terminal.project, asked.subagent)
@@ -227,10 +227,19 @@ class Measurement:
         return " ".join(self._metering.redactor.text(text).split())[:most]
 
 
-def _name_from_headers(asked: Asked, headers: Headers) -> None:
-    if not asked.session and (own := headers.get("x-session-id")):  # as OpenCode sends it
-        parent = headers.get("x-parent-session-id")
-        asked.session, asked.subagent = (parent, own) if parent else (own, "")
+def _named(asked: Asked, headers: Headers) -> Asked:
+    if asked.session or not (own := headers.get("x-session-id")):  # as OpenCode sends it
+        return asked
+    parent = headers.get("x-parent-session-id")
+    return replace(asked, session=parent or own, subagent=own if parent else "")
+
+
+def _sender(route: Route, headers: Headers) -> tuple[Terminal, str]:
+    """Its terminal, in the project that the request names, and its agent."""
+    terminal = route.terminal
+    if project := headers.get("x-scrimp-project"):
+        terminal = replace(terminal, project=project)
+    return terminal, agent_of(terminal, headers)
 
 
 def is_coding_agent(agent: str) -> bool:

@@ -22,7 +22,7 @@ from scrimp.ledger.calendar import Calendar
 from scrimp.ledger.database import Ledger
 from scrimp.pricing.rates import PICO_PER_USD, Rates
 from scrimp.shrink.redaction import Redactor
-from scrimp.system.repository import find_root, is_inside
+from scrimp.system.repository import find_root, projects_in
 
 _Record = TypeVar("_Record", Item, Change, Finding)
 _TYPED = "name", "path", "reason", "imported_by", "globs", "message"
@@ -104,8 +104,7 @@ class Repository:
 
 
 def _uses(db: Ledger, calendar: Calendar, now: int, root: Path) -> dict[str, Use]:
-    named = queries.values_of(db, "project")
-    projects = [p for p in named if os.path.isabs(p) and "\0" not in p and is_inside(p, root)]
+    projects = projects_in(root, queries.values_of(db, "project"))
     if not projects:
         return {}
     from scrimp.ledger.habits import latest_rates

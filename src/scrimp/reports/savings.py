@@ -1,4 +1,4 @@
-"""What the proxy saved against its counterfactual, and what `compress` and `wrap` left out."""
+"""What the proxy saved against its counterfactual, and what commands and hooks left out."""
 
 from collections.abc import Callable
 
@@ -36,7 +36,7 @@ class Savings(Struct):
 
 
 class LeftOut(Struct):
-    """By the commands, which cannot know who read their output, or how often."""
+    """By commands and hooks, which cannot know who read their output, or how often."""
 
     runs: int
     tokens: int

@@ -1,6 +1,7 @@
 """A repository, and scrimp's folder in it. Whoever wrote the repository may have planted links."""
 
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,12 +20,23 @@ def find_root(start: Path) -> Path:
     start = Path(os.path.realpath(start))
     if os.path.lexists(start / STATE):
         return start
-    return next((f for f in (start, *start.parents) if os.path.lexists(f / ".git")), start)
+    return git_top(start) or start
+
+
+def git_top(folder: Path) -> Path | None:
+    return next((f for f in (folder, *folder.parents) if os.path.lexists(f / ".git")), None)
 
 
 def is_inside(path: str | Path, root: str | Path) -> bool:
     """After following every link."""
+    if "\0" in f"{path}{root}":
+        return False
     return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(root))
+
+
+def projects_in(root: str | Path, projects: Iterable[str]) -> list[str]:
+    """A project is whatever a log said, so it may be empty, or a path of another system."""
+    return [each for each in projects if os.path.isabs(each) and is_inside(each, root)]
 
 
 def state_folder(root: Path) -> Path:

@@ -3,8 +3,9 @@
 import time
 
 from scrimp.agent.hooks.event import Answer, Event
-from scrimp.agent.status_sources import stamp, tail
+from scrimp.agent.status_sources import tail
 from scrimp.core.formats import fine_money, short_count, short_duration
+from scrimp.system.stamps import stamp
 
 #: In Claude Code's log and in Codex's.
 _COMPACTED = (b'"subtype":"compact_boundary"', b'"type":"compacted"')

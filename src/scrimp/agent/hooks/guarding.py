@@ -7,7 +7,7 @@ from scrimp.guard.hooks import judge
 def handle(event: Event) -> Answer | None:
     if (verdict := judge(event.fields, lambda: _catch_up(event))) is None:
         return None
-    message = f"scrimp: {verdict.message.removeprefix('scrimp: ')}"
+    message = f"scrimp: {verdict.message}"
     if verdict.block:
         return Answer(refusal=message, ends_turn=verdict.stops)
     # Only the model can end its own loop. A budget is for the user to weigh.

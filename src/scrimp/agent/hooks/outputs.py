@@ -58,6 +58,7 @@ def _cut(event: Event, text: object) -> object:
     call, copy = call_of(event.text("tool_use_id"), event.text("tool_name"), arguments), new_id()
     short, transforms = cut_alone(call, text, copy)
     if short != text:
-        redacted = Redactor(load_settings().redact).data(text.encode(errors="replace"))
-        save_receipt(copy, redacted, "hook", transforms)
+        redact = Redactor(load_settings().redact).data
+        whole, shown = (redact(each.encode(errors="replace")) for each in (text, short))
+        save_receipt(copy, whole, "hook", transforms, shown)
     return short

@@ -1,13 +1,11 @@
 """The few settings that tell a tool's hook whether it has anything to do."""
 
-from contextlib import suppress
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from scrimp.agent.status_sources import settings_stamp
 from scrimp.guard import store
-from scrimp.guard.rules import digest
 
-_KEPT_S = 86_400
+if TYPE_CHECKING:
+    from scrimp.config.settings import Settings
 
 
 class Wishes(NamedTuple):
@@ -16,16 +14,9 @@ class Wishes(NamedTuple):
 
 
 def wishes() -> Wishes:
-    """Kept in a file, since loading the settings takes several times as long as starting Python."""
-    name = digest(settings_stamp())
-    if kept := store.read("wishes", name, _KEPT_S):
-        return Wishes(*kept)
+    return Wishes(*store.of_settings("wishes", _pick))
 
-    from scrimp.config.settings import load_settings
 
-    settings = load_settings()
+def _pick(settings: "Settings") -> Wishes:
     lean = settings.profile == "lean" and settings.tool_compression
-    found = Wishes(lean, settings.read_warn_tokens)
-    with suppress(OSError):
-        store.write("wishes", name, found, _KEPT_S)
-    return found
+    return Wishes(lean, settings.read_warn_tokens)

@@ -15,6 +15,7 @@ from scrimp.core.jsonish import BAD_DATA, decode
 from scrimp.proxy.launch.plan import Launch, Plan, Unproxied, bypassing_loopback
 from scrimp.system.company import network_variables
 from scrimp.system.files import write_atomically
+from scrimp.system.repository import git_top
 
 BASE_URL = "ANTHROPIC_BASE_URL"
 _ELSEWHERE = {
@@ -69,7 +70,7 @@ def _settings_env(given: Launch, flagged: dict[str, str]) -> dict[str, str]:
     env |= _variables(_read(own / "settings.json")) if "user" in sources else {}
 
     here = Path.cwd()
-    root = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
+    root = git_top(here) or here
     files = [here / ".claude/settings.json"] if "project" in sources else []
     files += [f / ".claude/settings.local.json" for f in (here, root) if "local" in sources]
     for path in files:

@@ -7,6 +7,7 @@ from typing import Any
 
 from scrimp.core.jsonish import BAD_DATA
 from scrimp.proxy.launch.plan import Unproxied
+from scrimp.system.repository import git_top
 
 Table = dict[str, Any]
 
@@ -51,6 +52,5 @@ def lookup(table: object, *names: str) -> Any:
 
 def project_folders(here: Path) -> list[Path]:
     """From this folder up to the root of its repository."""
-    folders = [here, *here.parents]
-    depth = next((n for n, folder in enumerate(folders) if (folder / ".git").exists()), 0)
-    return folders[: depth + 1]
+    top = git_top(here) or here
+    return [folder for folder in (here, *here.parents) if folder.is_relative_to(top)]
