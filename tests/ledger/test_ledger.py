@@ -7,6 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from scrimp.config.settings import load_settings
+from scrimp.core.errors import ScrimpError
 from scrimp.core.turn import Findings, Thread, Usage
 from scrimp.ledger import queries
 from scrimp.ledger.database import ledger_path, open_ledger, transaction
@@ -160,6 +161,13 @@ def test_a_newer_format_is_refused_and_left_alone(home):
     assert "format 99" in done.stderr
     assert "Upgrade scrimp" in done.stderr
     assert ledger_path().read_bytes() == before
+
+
+def test_an_sqlite_too_old_for_the_queries_is_refused_before_anything_is_written(monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    with pytest.raises(ScrimpError, match=r"needs 3\.35"), open_ledger():
+        pass
+    assert not ledger_path().exists()
 
 
 def test_another_programs_database_is_refused(home):

@@ -15,6 +15,7 @@ from scrimp.system.folders import data_folder
 Ledger = sqlite3.Connection
 
 APPLICATION_ID = int.from_bytes(b"scrp")
+_OLDEST_SQLITE = (3, 35)  # for RETURNING, MATERIALIZED and ON CONFLICT with no target
 _MIGRATIONS = Path(__file__).with_name("migrations")
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _REMEDIES = {
@@ -33,6 +34,11 @@ def ledger_path() -> Path:
 @contextmanager
 def open_ledger(path: Path | None = None, wait_s: float = 60) -> Iterator[Ledger]:
     """Any failure of the file, here or in the caller's block, becomes a `ScrimpError`."""
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise ScrimpError(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and scrimp needs 3.35 or later."
+            " Install it with a Python that brings its own: `uv tool install --managed-python .`"
+        )
     path = path or ledger_path()
     inode = _create(path)
     try:
