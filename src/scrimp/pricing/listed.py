@@ -29,6 +29,8 @@ def find(model: str, name: str) -> types.ModelInfo | None:
     attempts: list[tuple[str | None, str]] = [(None, name)] if "/" not in name else []
     if sold_as:
         attempts += [(seller, sold_as), ("openrouter", model)]
+    if name.startswith(("codex-", "computer-use")):  # The catalogue cannot tell whose these are.
+        attempts.append(("openai", name))
     if "." in name.partition("-")[0]:
         attempts.append(("aws", name))
     for provider, reference in attempts:
