@@ -66,7 +66,9 @@ class AnthropicDraft:
         request.self_cached = "claude" not in self.asked.model.lower()
         request.positions_after = marked.positions_after
         managed = bytes(marked.document.fields.get("context_management", b""))
-        request.clears = self.is_cached() and not re.search(rb"clear_tool_uses|compact", managed)
+        compacts = bytes(self.fields.get("compaction", b"null")) != b"null"  # It allows no edits.
+        own = compacts or re.search(rb"clear_tool_uses|compact", managed)
+        request.clears = self.is_cached() and not own
         digest = xxh3_64(request.client.encode(errors="replace"))
         request.preamble = _hashes(digest, preamble)[-1] if preamble else digest.intdigest()
         if not marks_its_end(request):

@@ -43,6 +43,7 @@ class _Request(Struct, gc=False):
     metadata: _Metadata | None = None
     output_config: Raw = Raw()
     thread: _Thread | None = None
+    compaction: object = None
 
 
 class _Identity(Struct, gc=False):
@@ -75,7 +76,7 @@ class Anthropic:
             if session and asks_for_summary(request.messages)
             else ("side" if side_call else "main")
         )
-        purpose = _PURPOSES.get(kind, "background")
+        purpose = "compaction" if request.compaction else _PURPOSES.get(kind, "background")
         format_and_system = (
             (request.output_config, request.system) if purpose == "background" else ()
         )

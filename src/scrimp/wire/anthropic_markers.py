@@ -16,7 +16,11 @@ PREAMBLE = -1
 
 _KEY = "cache_control"
 _HAS_KEY = re.compile(rb'"cache_control"').search
-_UNMARKABLE = (b'"thinking"', b'"redacted_thinking"', b'"tool_addition"', b'"tool_removal"')
+#: The types of content that take a marker. On any other, a marker may get the request refused.
+_MARKABLE = re.compile(
+    rb'"(text|image|document|search_result|container_upload|compaction|\w*tool_(use|result))"'
+).fullmatch
+_UNTIL_NEXT_TURN = b'"next_user_message"'
 _RUNS = ("tool_use", "tool_result")
 _EMPTY = (b'""', b"null", b"[]", b"")
 
@@ -68,15 +72,22 @@ class MarkedRequest:
         self._change(lambda _, marker: None if next(first, False) else marker)
 
     def mark(self, place: int, long: bool) -> bool:
-        """Mark the last block at `place` that can take a marker. Returns whether there was one."""
+        """Mark the last block at `place` that can take a marker. Returns whether there was one.
+
+        A system message may be empty, or last one turn only. The message before it then serves.
+        """
         marker = raw({"type": "ephemeral", "ttl": "1h"} if long else {"type": "ephemeral"})
         if place == PREAMBLE:
             return any(_mark(self.document.fields, name, marker) for name in ("system", "tools"))
         message = as_fields(self.messages[place])
-        if marked := _mark(message, "content", marker):
+        lasts = bytes(message.get("clear_at", b"")) != _UNTIL_NEXT_TURN
+        if lasts and _mark(message, "content", marker):
             self.messages[place] = raw(message)
             self._marked = sorted({*self._marked, place})
-        return marked
+            return True
+        is_system = bytes(message.get("role", b"")) == b'"system"'
+        has_room = place > 0 and place - 1 not in self._marked
+        return is_system and has_room and self.mark(place - 1, long)
 
     def positions_after(self, place: int) -> int:
         """A run of calls, or of results, is one position."""
@@ -149,7 +160,7 @@ def _mark(holder: Fields, name: str, marker: Raw) -> bool:
     for index in reversed(range(len(blocks))):
         block = as_fields(blocks[index])
         if (
-            bytes(block.get("type", b"")) not in _UNMARKABLE
+            (name == "tools" or _MARKABLE(bytes(block.get("type", b'"text"'))))
             and bytes(block.get("text", b"-")).strip(b'" ') != b""
             and bytes(block.get("defer_loading", b"")) != b"true"
         ):

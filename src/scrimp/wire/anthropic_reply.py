@@ -107,12 +107,12 @@ class AnthropicMeter(Meter):
             self.usage, self.tier = self._bridged.counts(), self._bridged.tier()
         elif is_free_refusal(message):
             self.usage, self.counted_output = Usage(), True
-        elif message.usage and message.usage.counts().total:
+        elif message.usage and (message.usage.counts().total or message.usage.iterations):
             self.usage, self.tier = message.usage.counts(), message.usage.tier()
 
     def turns(self, turn: Turn) -> list[Turn]:
-        usage = self._message.usage
-        if usage and usage.iterations and turn.evidence != "estimated" and turn.requests:
+        usage, free = self._message.usage, is_free_refusal(self._message)
+        if usage and usage.iterations and turn.evidence != "estimated" and not free:
             return billed_turns(turn, usage, self._refusals)
         return [turn]
 

@@ -122,6 +122,7 @@ def billed_turns(turn: Turn, usage: ApiUsage, refusals: list[str]) -> list[Turn]
                 # Fast mode applies to the model that was asked, and not to its advisor.
                 tier=turn.tier if model == asked else turn.tier.removeprefix("fast").lstrip("+"),
                 entries=[],
+                requests=1,  # A reply that only compacts bills nothing at the top level.
                 purpose=_OWN_REQUEST.get(step.type, "background"),
                 exchange=None,
             )

@@ -127,6 +127,7 @@ class ChatMeter(Meter):
     def __init__(self, calls: Calls) -> None:
         super().__init__(calls)
         self._reply = _Reply()
+        self._audio = False
 
     def event(self, data: bytes) -> None:
         chunk = decode(_CHUNK, data)
@@ -137,6 +138,8 @@ class ChatMeter(Meter):
             self.error = str(chunk.error)
         if chunk.usage and (usage := chunk.usage.counts()).total:
             self.usage = usage
+            details = chunk.usage.input_tokens_details, chunk.usage.output_tokens_details
+            self._audio = any(each and each.audio_tokens for each in details)
         for choice in chunk.choices or ():
             if piece := choice.delta or choice.message:
                 self._reply.add(piece, choice.index)
@@ -148,6 +151,8 @@ class ChatMeter(Meter):
 
     def close(self) -> None:
         self.entries, self.counted_output = self._reply.entries(self.calls), self.complete
+        if self._audio:  # It costs many times what its tokens would as text.
+            self.tier = f"{self.tier}+audio".lstrip("+")
 
 
 class Chat(OpenAi):

@@ -1,8 +1,17 @@
 """Google's `usageMetadata`, which bridges also put inside replies of other shapes."""
 
+import re
+
 from msgspec import Struct
 
 from scrimp.core.turn import Count, Usage
+
+_PREFIX = re.compile(r"^(service_tier|traffic_type|on_demand)_")
+_USUAL = ("", "standard", "unspecified", "on_demand", "provisioned_throughput")
+
+
+class _Modality(Struct, gc=False):
+    modality: str | None = None
 
 
 class UsageMetadata(Struct, rename="camel", gc=False):
@@ -11,7 +20,9 @@ class UsageMetadata(Struct, rename="camel", gc=False):
     tool_use_prompt_token_count: Count | None = None  # outside it
     candidates_token_count: Count | None = None
     thoughts_token_count: Count | None = None  # outside the candidates count
+    candidates_tokens_details: list[_Modality] | None = None
     service_tier: str | None = None
+    traffic_type: str | None = None  # the tier, on Vertex AI
 
     def counts(self) -> Usage:
         cached, thoughts = self.cached_content_token_count or 0, self.thoughts_token_count or 0
@@ -24,5 +35,7 @@ class UsageMetadata(Struct, rename="camel", gc=False):
         )
 
     def tier(self) -> str:
-        tier = (self.service_tier or "").lower().removeprefix("service_tier_")
-        return "" if tier in ("standard", "unspecified") else tier
+        """An image costs many times what its tokens would as text, so it is a tier of its own."""
+        tier = _PREFIX.sub("", (self.service_tier or self.traffic_type or "").lower())
+        drew = any(part.modality == "IMAGE" for part in self.candidates_tokens_details or ())
+        return "+".join([tier] * (tier not in _USUAL) + ["image"] * drew)

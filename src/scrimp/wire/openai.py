@@ -26,6 +26,7 @@ class Details(Struct, gc=False):
     cache_write_tokens: Count | None = None
     cache_write_tokens_details: _Writes | None = None
     reasoning_tokens: Count | None = None
+    audio_tokens: Count | None = None
 
 
 class ApiUsage(Struct, gc=False):

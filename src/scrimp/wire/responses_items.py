@@ -34,6 +34,11 @@ class Labels(Struct, gc=False):
     content_item_kinds: list[str] | None = None
 
 
+class _ToolUpdate(Struct, gc=False):
+    add: list[Raw] | None = None
+    replace: list[Raw] | None = None
+
+
 class Item(Struct, gc=False):
     type: str = ""
     role: str | None = None
@@ -50,7 +55,11 @@ class Item(Struct, gc=False):
     input: Raw = Raw()
     action: Raw = Raw()
     output: Raw = Raw()
-    tools: list[Raw] | None = None
+    tools: list[Raw] | _ToolUpdate | None = None
+
+    def tool_sizes(self) -> dict[str, int]:
+        tools = self.tools
+        return by_server(tools.add or tools.replace if isinstance(tools, _ToolUpdate) else tools)
 
     def parts(self) -> list[Part]:
         if isinstance(self.content, str):
@@ -94,12 +103,12 @@ class Items(Struct, omit_defaults=True):
             self.waiting.append(Entry("thinking", size))
         elif kind.endswith("_call"):
             self._call(item)
-        elif kind == "additional_tools":
-            self.waiting += [Entry("tools", n, name) for name, n in by_server(item.tools).items()]
+        elif kind in ("additional_tools", "configuration_update"):
+            self.waiting += [Entry("tools", n, name) for name, n in item.tool_sizes().items()]
         elif kind == "tool_search_output":
             self.waiting += [
                 Entry("tools", n, name) if name else Entry("result", n, "tool_search")
-                for name, n in by_server(item.tools).items()
+                for name, n in item.tool_sizes().items()
             ]
         elif kind.endswith("_output"):
             self._result(item)

@@ -5,10 +5,11 @@ from contextlib import suppress
 
 import msgspec
 from msgspec import Raw, Struct
+from msgspec.structs import replace
 
 from scrimp.core.jsonish import BAD_DATA, decode
 from scrimp.core.subjects import MAX_NAME, command_family
-from scrimp.core.turn import Entry, EntryKind, Usage
+from scrimp.core.turn import Count, Entry, EntryKind, Turn, Usage
 from scrimp.wire.anthropic_content import Calls
 from scrimp.wire.api import MAX_REPLY_TEXT, Meter
 from scrimp.wire.openai import CODEX_WINDOWS, ApiUsage, Problem, tier_of
@@ -39,6 +40,17 @@ class _Reason(Struct, gc=False):
     reason: str | None = None
 
 
+class _Searches(Struct, gc=False):
+    num_requests: Count | None = None
+
+
+class _ToolUsage(Struct, gc=False):
+    """What hosted tools billed, outside `usage`."""
+
+    web_search: _Searches | None = None
+    image_gen: ApiUsage | None = None
+
+
 class _Response(Struct, gc=False):
     id: str | None = None
     model: str | None = None
@@ -46,6 +58,7 @@ class _Response(Struct, gc=False):
     service_tier: str | None = None
     output: list[Raw] | str | None = None
     usage: ApiUsage | None = None
+    tool_usage: _ToolUsage | None = None
     incomplete_details: _Reason | None = None
     error: Problem | str | None = None
 
@@ -110,6 +123,7 @@ class ResponsesMeter(Meter):
         self._unfinished: dict[EntryKind, int] = {}  # what has come of an item that is not done
         self._usage: ApiUsage | None = None
         self._searches = 0
+        self._hosted = _ToolUsage()
 
     def event(self, data: bytes) -> None:
         event = decode(_EVENT, data)
@@ -133,9 +147,18 @@ class ResponsesMeter(Meter):
     def close(self) -> None:
         unfinished = [Entry(kind, size) for kind, size in self._unfinished.items()]
         self.entries = self._items.waiting + unfinished
-        usage = self._usage.counts(self._searches) if self._usage else Usage()
+        billed = (self._hosted.web_search or _Searches()).num_requests
+        searches = self._searches if billed is None else billed
+        usage = self._usage.counts(searches) if self._usage else Usage()
         if usage.total or (self.complete and not self.started):  # A warm-up makes nothing.
             self.usage, self.counted_output = usage, self.complete
+
+    def turns(self, turn: Turn) -> list[Turn]:
+        """Images are made by another model, which the reply does not name."""
+        if not (usage := (self._hosted.image_gen or ApiUsage()).counts()).total:
+            return [turn]
+        made = replace(turn, key=f"{turn.key}#image", model="image_generation", usage=usage)
+        return [turn, replace(made, tier="", entries=[], purpose="background", exchange=None)]
 
     def _response(self, response: _Response, ended: bool) -> None:
         self.id, self.model = response.id or self.id, response.model or self.model
@@ -145,6 +168,7 @@ class ResponsesMeter(Meter):
         if response.error:
             self.error = str(response.error)
         if ended and (response.id or response.usage or response.output):
+            self._hosted = response.tool_usage or self._hosted
             cause = response.incomplete_details and response.incomplete_details.reason
             self.complete, self.stop_reason = True, cause or str(response.status or "completed")
             if isinstance(response.output, list) and not self._items.waiting:
