@@ -1,7 +1,6 @@
 """The library API, which `scrimp` itself offers. See docs/library.md."""
 
 import threading
-import time
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,6 +14,7 @@ from msgspec.structs import replace
 from scrimp.agent.status_format import Style, status_text
 from scrimp.config.settings import Settings, load_settings
 from scrimp.core.errors import ScrimpError
+from scrimp.core.times import now_ms
 from scrimp.core.turn import Usage
 from scrimp.ledger import latest, queries
 from scrimp.ledger.calendar import Calendar, find_zone
@@ -90,7 +90,7 @@ def build_snapshot(
 ) -> Snapshot | None:
     """The latest turn of this conversation, or of the latest one. None before its first turn."""
     with _history(settings or load_settings()) as (db, calendar):
-        return snapshot_of(db, latest.find_session(db, session), calendar, _now())
+        return snapshot_of(db, latest.find_session(db, session), calendar, now_ms())
 
 
 def format_status(
@@ -103,7 +103,7 @@ def format_status(
     """The status line for a terminal of this many columns. With no width, nothing is left out."""
     chosen = settings or load_settings()
     style = Style(chosen.warn_pct, chosen.crit_pct, color, chosen.stale_after_s)
-    return status_text(snapshot, style, width, _now())
+    return status_text(snapshot, style, width, now_ms())
 
 
 def load_rollups(
@@ -119,7 +119,7 @@ def load_rollups(
     settings = settings or load_settings()
     with _history(settings) as (db, calendar):
         span = calendar.span(since, until)
-        found = report(db, Question(kind, calendar, _now(), span, _only(settings)))
+        found = report(db, Question(kind, calendar, now_ms(), span, _only(settings)))
     plain = msgspec.json.encode({"rows": records(found), "totals": figures(found.total)})
     return msgspec.json.decode(plain, type=dict[str, Any])
 
@@ -138,7 +138,7 @@ def save_dashboard(
     settings = settings or load_settings()
     with _history(settings) as (db, calendar):
         span = calendar.span(since, until)
-        export_dashboard(Scope(db, calendar, _now(), span, _only(settings)), Path(path))
+        export_dashboard(Scope(db, calendar, now_ms(), span, _only(settings)), Path(path))
 
 
 def _only(settings: Settings) -> queries.Filter:
@@ -153,7 +153,3 @@ def _history(settings: Settings) -> Iterator[tuple[Ledger, Calendar]]:
         index(db, settings, select_agents(settings.sources))
         with queries.snapshot(db):
             yield db, Calendar(find_zone(settings.timezone))
-
-
-def _now() -> int:
-    return int(time.time() * 1000)

@@ -9,14 +9,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
-from filelock import FileLock
 from msgspec import Struct
 
 from scrimp.agent import installed
 from scrimp.agent.installed import STATUS_LINE, Scope, refusal
 from scrimp.agent.json_text import JsonText, Place
 from scrimp.core.errors import ScrimpError
-from scrimp.system.files import private_folder, write_atomically
+from scrimp.system.files import file_lock, write_atomically
 from scrimp.system.folders import data_folder
 from scrimp.system.repository import is_inside
 
@@ -177,7 +176,7 @@ def _manifest() -> Iterator[dict[str, Added]]:
     """By each file's real path. Nobody else installs or uninstalls meanwhile."""
     path = _manifest_path()
     try:
-        with FileLock(private_folder(path.parent) / "installed.lock", mode=0o600):
+        with file_lock(path.with_suffix(".lock")):
             content = path.read_bytes() if path.exists() else b"{}"
             yield msgspec.json.decode(content, type=dict[str, Added])
     except OSError as error:

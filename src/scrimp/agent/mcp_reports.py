@@ -1,6 +1,5 @@
 """Reports on one project, as the few plain lines that a model needs."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 from scrimp.config.settings import load_settings
 from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import fine_money, money, plural, printable, short_count
+from scrimp.core.times import now_ms
 from scrimp.ledger import queries
 from scrimp.ledger.calendar import Calendar, find_zone
 from scrimp.ledger.database import Ledger, open_ledger
@@ -27,7 +27,7 @@ _KINDS: dict[str, Kind] = {"day": "daily", "model": "model", "session": "session
 
 def spend(project: Path, by: str, days: int) -> str:
     with _opened(project) as (db, only, calendar):
-        now = round(time.time() * 1000)
+        now = now_ms()
         span = calendar.span(calendar.first_day("daily", calendar.day(now), 1 - days), None)
         found = report(db, Question(_KINDS[by], calendar, now, span, only, order="desc"))
     names = found.periods("daily") if by == "day" else [row.key[0] for row in found.rows]
@@ -65,7 +65,7 @@ def audit(project: Path) -> str:
     from scrimp.reports.repository import Repository
 
     with _opened(project) as (db, _, calendar):
-        now = round(time.time() * 1000)
+        now = now_ms()
         found = Repository(db, calendar, now, load_settings(), project).audit()
     carried = ", ".join(f"{agent} {tokens:,}" for agent, tokens in found.always_tokens.items())
     rows = [

@@ -1,6 +1,5 @@
 """Looks up rates in a process of its own, for commands that cannot wait for the catalogue."""
 
-import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -27,10 +26,9 @@ def price_in_background() -> None:
             claim.unlink()
     with suppress(FileExistsError):
         claim.touch(0o600, exist_ok=False)
-        from scrimp.system.processes import start_detached
+        from scrimp.system.processes import own_command, start_detached
 
-        # Without -P, a folder named scrimp in the user's repository would be run instead.
-        start_detached([sys.executable, "-P", "-m", "scrimp.agent.pricer"])
+        start_detached(own_command(module="scrimp.agent.pricer"))
 
 
 def main() -> None:

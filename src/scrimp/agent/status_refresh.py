@@ -17,7 +17,7 @@ from scrimp.logs.indexer import index_files
 from scrimp.reports.snapshot import snapshot_of
 from scrimp.system.faults import note_fault
 from scrimp.system.files import write_atomically
-from scrimp.system.stamps import Stamp
+from scrimp.system.folders import Stamp
 
 MAX_KEPT = 200
 _WAIT_S = 0.1

@@ -3,8 +3,7 @@
 import os
 from typing import TYPE_CHECKING, TypedDict
 
-from scrimp.system.folders import data_folder_name
-from scrimp.system.stamps import Stamp, stamp
+from scrimp.system.folders import Stamp, data_folder_name, stamp
 
 if TYPE_CHECKING:
     from scrimp.reports.snapshot import Snapshot

@@ -14,11 +14,10 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from scrimp import __version__
 from scrimp.agent.status_format import Style, open_quotas, status_text
 from scrimp.agent.status_sources import Kept, ledger_stamp, transcript_stamps
-from scrimp.core.formats import percent, printable
+from scrimp.core.formats import percent, printable, well_formed
 from scrimp.guard.notices import notices
 from scrimp.guard.rules import digest
-from scrimp.system.folders import data_folder_name
-from scrimp.system.stamps import settings_stamp
+from scrimp.system.folders import data_folder_name, settings_stamp
 
 if TYPE_CHECKING:
     from scrimp.reports.snapshot import QuotaWindow, Snapshot
@@ -140,7 +139,7 @@ def _field(value: Any, names: tuple[str, ...]) -> object:
 
 def _text(request: object, *names: str) -> str:
     value = _field(request, names)
-    return value.encode(errors="replace").decode() if isinstance(value, str) else ""
+    return well_formed(value) if isinstance(value, str) else ""
 
 
 def _number(request: object, *names: str) -> float | None:

@@ -16,6 +16,7 @@ from scrimp.audit.records import Item
 from scrimp.audit.trees import MAX_BYTES, Tree
 from scrimp.config.adapters import Adapter, Cap, InstructionFiles, Loading
 from scrimp.core.errors import ScrimpError
+from scrimp.core.formats import well_formed
 from scrimp.core.tokens import estimate_text
 
 MAX_ITEMS, MAX_TOTAL_BYTES = 20_000, 64 << 20  # for one agent
@@ -85,7 +86,7 @@ class Loader:
                 yield entry
 
     def _entry(self, tree: Tree, path: str, folder: str, counted: bool = True) -> Loaded:
-        shown, document = _shown(tree.prefix + path), self.read(tree, path)
+        shown, document = well_formed(tree.prefix + path), self.read(tree, path)
         self._bytes += len(document.text) if document and counted else 0
         if len(self.loaded) >= MAX_ITEMS or self._bytes > MAX_TOTAL_BYTES:
             raise ScrimpError(
@@ -110,17 +111,20 @@ class Loader:
         item.kind, item.loading = row.kind, _loading(row, document)
         item.reason = _REASONS.get(item.loading, "")
         if document and item.loading == "glob":
-            item.globs = list(map(_shown, document.globs(row.globs_key)))
+            item.globs = list(map(well_formed, document.globs(row.globs_key)))
             if _EVERYTHING.intersection(item.globs):
                 item.loading, item.reason = "always", "its glob matches every file"
         below = not is_within(self.working, found.folder) and item.loading != "manual"
         if item.loading == "subtree" or (below and item.loading != "glob"):
             entry.folder = found.folder or posixpath.dirname(found.path)
-            item.loading, item.reason = "subtree", _shown(f"when working under {entry.folder}/")
+            item.loading, item.reason = (
+                "subtree",
+                well_formed(f"when working under {entry.folder}/"),
+            )
         if row.kind != "instructions":
-            item.name = _shown(_name(found.path, document))
+            item.name = well_formed(_name(found.path, document))
         if found.hidden_by:
-            entry.hidden_by = _shown(tree.prefix + found.hidden_by)
+            entry.hidden_by = well_formed(tree.prefix + found.hidden_by)
             _never(item, f"{entry.hidden_by} is read instead")
             self.loaded.append(entry)
         elif self._send(entry, found.path) and row.kind == "instructions" and row.follows_imports:
@@ -231,11 +235,6 @@ def _covers(first: Loaded, second: Loaded) -> bool:
     """Whether the first is in the context whenever the second would be."""
     alike = first.item.loading == second.item.loading != "glob" and first.folder == second.folder
     return first.item.loading == "always" or alike
-
-
-def _shown(name: str) -> str:
-    """A file's name, or a string in YAML, need not be valid Unicode."""
-    return name.encode(errors="replace").decode()
 
 
 def _never(item: Item, reason: str) -> None:

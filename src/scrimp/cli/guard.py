@@ -1,7 +1,6 @@
 """`scrimp guard`"""
 
 import sys
-import time
 from pathlib import Path
 
 import click
@@ -12,6 +11,7 @@ from scrimp.cli.output import print_json, print_lines
 from scrimp.cli.top_screen import notice_line
 from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import money, printable, short_duration
+from scrimp.core.times import now_ms
 from scrimp.core.turn import Payer
 from scrimp.guard import decisions
 from scrimp.guard.notices import notices
@@ -38,7 +38,7 @@ def command(ctx: click.Context, as_json: bool) -> None:
     if as_json:
         print_json({"notices": [notice._asdict() for notice in found]})
         return
-    lines = [f"{short_duration(max(0, _now() - n.at)):>7} ago  {notice_line(n)}" for n in found]
+    lines = [f"{short_duration(now_ms() - n.at):>7} ago  {notice_line(n)}" for n in found]
     print_lines(lines or ["The guard has had nothing to say in the last day."])
 
 
@@ -99,7 +99,3 @@ def _project(known: list[str], name: str | None) -> str:
     if (found := find_project(known, name)) is None:
         raise ScrimpError(f"No project is named {name!r}. `scrimp report project` lists them.")
     return found
-
-
-def _now() -> int:
-    return round(time.time() * 1000)

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from scrimp.cli.output import from_home, warn
 from scrimp.config.settings import Settings, load_settings
 from scrimp.core.formats import plural, printable
+from scrimp.core.times import now_ms
 from scrimp.ledger import queries
 from scrimp.ledger.calendar import Calendar, find_zone
 from scrimp.ledger.database import Ledger, open_ledger
@@ -86,7 +87,7 @@ def open_history(
             from scrimp.logs.transcripts import index_task_files
 
             index_task_files(db, settings)
-        now = int(time.time() * 1000)
+        now = now_ms()
         if demo:
             fill_demo(db, calendar, now)
         with queries.snapshot(db):
@@ -105,7 +106,7 @@ def open_scratch(timezone: str | None = None) -> Iterator[History]:
     settings = load_settings()
     calendar = Calendar(find_zone(timezone or settings.timezone))
     with TemporaryDirectory() as folder, open_ledger(Path(folder, "ledger.db")) as db:
-        yield History(db, calendar, int(time.time() * 1000), {}, False, [], settings)
+        yield History(db, calendar, now_ms(), {}, False, [], settings)
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from scrimp.config.reference import template
 from scrimp.config.settings import Settings, load_settings
 from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import printable
+from scrimp.system.company import host_port, reachable
 from scrimp.system.files import private_folder, private_opener
 from scrimp.system.folders import config_file
 
@@ -65,8 +66,7 @@ def _create(path: Path) -> bool:
 
 
 def _agent_settings(settings: Settings) -> dict[str, dict[str, Any]]:
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
-    url = f"http://{f'[{host}]' if ':' in host else host}:{settings.port or 'PORT'}"
+    url = f"http://{host_port(reachable(settings.host), settings.port or 'PORT')}"
     url += "/k/TOKEN" if settings.token else ""
     return {
         "claude": {

@@ -5,13 +5,13 @@ import click
 from scrimp.cli.history import History
 from scrimp.cli.table import clipped
 from scrimp.core.formats import money, plural, printable, short_duration, window_name
+from scrimp.core.times import DAY_MS, MINUTE_MS
 from scrimp.reports.names import UNKNOWN
 from scrimp.reports.quota import Subscription, Window
 
 _BAR_CELLS = 16
 _SHARES = 3
-_DAY_MS = 86_400_000
-_OLD_MS = 15 * 60_000
+_OLD_MS = 15 * MINUTE_MS
 
 
 def quota_lines(
@@ -61,7 +61,7 @@ def _no_reading(window: Window, history: History) -> str:
 
 def _when(at: int, history: History) -> str:
     moment, left = history.calendar.moment(at), at - history.now
-    return f"{moment:{'%a ' * (left > _DAY_MS // 2)}%H:%M}, in {short_duration(left)}"
+    return f"{moment:{'%a ' * (left > DAY_MS // 2)}%H:%M}, in {short_duration(left)}"
 
 
 def _shares(window: Window, projects: dict[str, str]) -> str:

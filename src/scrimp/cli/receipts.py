@@ -1,7 +1,6 @@
 """`scrimp receipts`."""
 
 import sys
-import time
 
 import click
 import msgspec
@@ -10,6 +9,7 @@ from scrimp.cli import options
 from scrimp.cli.output import print_json, print_lines, screen_width, warn
 from scrimp.cli.table import Column, table
 from scrimp.core.formats import printable, short_count, short_duration
+from scrimp.core.times import now_ms
 from scrimp.system.receipts import Manifest, list_receipts, read_receipt
 
 LISTED = 20
@@ -52,7 +52,7 @@ def _list(receipts: list[Manifest]) -> None:
     if not receipts:
         return warn("No receipts yet. `scrimp compress` and `scrimp wrap` leave one each run.")
     rows = receipts[:LISTED]
-    ages = [short_duration(max(int((time.time() - row.at) * 1000), 0)) for row in rows]
+    ages = [short_duration(now_ms() - int(row.at * 1000)) for row in rows]
     shown = [short_count(row.shown_bytes) if row.shown_bytes else "" for row in rows]
     columns = [
         Column("Id", [row.id for row in rows]),

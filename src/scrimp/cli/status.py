@@ -8,7 +8,8 @@ from msgspec.structs import asdict
 from scrimp.cli import options
 from scrimp.cli.output import print_json, print_prose, warn
 from scrimp.core.formats import short_duration
-from scrimp.handoff import store, tasks
+from scrimp.core.times import now_ms
+from scrimp.handoff import tasks
 from scrimp.handoff.differences import differences
 from scrimp.handoff.present import Present, position, read_present
 from scrimp.system.repository import find_root
@@ -38,7 +39,7 @@ def command(path: Path | None, as_json: bool) -> None:
 
 
 def ago(at: int) -> str:
-    return f"{short_duration(max(0, store.now() - at))} ago"
+    return f"{short_duration(now_ms() - at)} ago"
 
 
 def warn_of_ignored(present: Present) -> None:

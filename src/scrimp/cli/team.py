@@ -16,7 +16,7 @@ from scrimp.config.settings import load_settings
 from scrimp.core.formats import plural, printable
 from scrimp.system.cores import usable_cores
 from scrimp.system.faults import note_fault
-from scrimp.system.files import private_folder
+from scrimp.system.files import file_lock
 from scrimp.system.folders import data_folder
 
 if TYPE_CHECKING:
@@ -146,15 +146,14 @@ def _show() -> str:
 
 def _push_in_turn() -> None:
     """One push runs and one waits, which then covers every stop in between."""
-    from filelock import FileLock, Timeout
+    from filelock import Timeout
 
     if sys.platform != "win32":
         os.nice(10)
     try:
-        folder = private_folder(data_folder())
         with ExitStack() as held:
-            with FileLock(folder / "push-next.lock", timeout=0, mode=0o600):
-                held.enter_context(FileLock(folder / "push.lock", mode=0o600))
+            with file_lock(data_folder() / "push-next.lock", 0):
+                held.enter_context(file_lock(data_folder() / "push.lock"))
             _push()
     except Timeout:
         pass

@@ -1,6 +1,5 @@
 """Opens the team ledger in place of this machine's, for the commands that take --team."""
 
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeVar
@@ -10,6 +9,7 @@ import click
 from scrimp.cli.history import History, open_history
 from scrimp.config.settings import load_settings
 from scrimp.core.errors import ScrimpError
+from scrimp.core.times import now_ms
 from scrimp.ledger.calendar import Calendar, find_zone
 from scrimp.ledger.queries import Filter, values_of
 from scrimp.logs.agents import select_agents
@@ -67,7 +67,7 @@ def _open_team(
         if project:
             match = find_project(values_of(db, "project"), project)
             only["project"] = _found("project", project, match)
-        yield TeamHistory(db, calendar, int(time.time() * 1000), only, False, [], settings)
+        yield TeamHistory(db, calendar, now_ms(), only, False, [], settings)
 
 
 def _found(kind: str, asked: str, match: str | bool | None) -> list[str]:

@@ -18,6 +18,7 @@ from scrimp.cli.output import print_json, print_lines, screen_width
 from scrimp.cli.top_screen import request_table, summary
 from scrimp.config.settings import Settings, load_settings
 from scrimp.core.formats import printable
+from scrimp.core.times import now_ms
 from scrimp.guard.notices import notices
 from scrimp.ledger import queries
 from scrimp.ledger.calendar import Calendar
@@ -77,7 +78,7 @@ class _Screen:
         self._hint, self._notes, self._due = hint, notes, 0.0
 
     def lines(self) -> list[str]:
-        (width, height), now = shutil.get_terminal_size(), int(time.time() * 1000)
+        (width, height), now = shutil.get_terminal_size(), now_ms()
         notes = [*self._notes, *self._update(now, height)]
         right = f"{self._hint}  {self._calendar.moment(now):%X}"
         head = [

@@ -5,14 +5,14 @@ import subprocess
 import sys
 from contextlib import suppress
 
-from scrimp.system.processes import has_the_keyboard
+from scrimp.system.processes import has_the_keyboard, own_command
 
 
 async def show_top(notes: list[str]) -> None:
     """Until it is cancelled. Does nothing off a terminal, or in a shell's background job."""
     if not sys.stdout.isatty() or not has_the_keyboard():
         return
-    argv = [sys.executable, "-P", "-m", "scrimp", "top", "--beside-proxy"]
+    argv = own_command("top", "--beside-proxy")
     argv += [f"--note={note}" for note in notes]
     # It ends when this pipe closes, which it does however the proxy dies.
     child = await asyncio.to_thread(subprocess.Popen, argv, stdin=subprocess.PIPE)

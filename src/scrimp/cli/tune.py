@@ -2,7 +2,6 @@
 
 import os
 import sys
-from datetime import timedelta
 
 import click
 from msgspec.structs import asdict
@@ -84,8 +83,7 @@ def history(as_json: bool) -> None:
 
 def _proposals() -> list[Proposal]:
     with open_history() as h:
-        today = h.calendar.day(h.now)
-        span = h.calendar.span(today - timedelta(DAYS - 1), today)
+        span = h.calendar.last_days(DAYS, h.now)
         lean = tuning.lean_needed(h.settings)
         with showing_progress("Replaying", lambda total: plural(total, "request")) as progress:
             sessions = replay(h.db, span, h.only, lean, usable_cores(), progress)

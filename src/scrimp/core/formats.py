@@ -60,9 +60,9 @@ def duration(milliseconds: int) -> str:
 
 
 def short_duration(milliseconds: int) -> str:
-    """45s, 4m, 2h 05m, 3d."""
+    """45s, 4m, 2h 05m, 3d. Less than none, which a clock set back can give, is 0s."""
     if milliseconds < 60_000:
-        return f"{milliseconds // 1000}s"
+        return f"{max(0, milliseconds) // 1000}s"
     days = milliseconds // 86_400_000
     return f"{days}d" if days > 1 else duration(milliseconds)
 
@@ -78,3 +78,8 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() or c in _WIDE_SPACES else ascii(c)[1:-1] for c in text)
+
+
+def well_formed(text: str) -> str:
+    """A file's name, a header or a string in JSON may hold what UTF-8 cannot. That becomes `?`."""
+    return text.encode(errors="replace").decode()

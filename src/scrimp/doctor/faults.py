@@ -28,7 +28,7 @@ def survived() -> Iterator[Finding]:
         if now - fault.at < RECENT_S:
             places.setdefault(fault.where, []).append(fault)
     for where, faults in list(places.items())[:MAX_PLACES]:
-        ago = short_duration(max(0, round((now - faults[0].at) * 1000)))
+        ago = short_duration(round((now - faults[0].at) * 1000))
         message = f"{where} ({plural(len(faults), 'time')}, last {ago} ago): {faults[0].what}"
         known = (r for words, r in _REMEDIES if any(word in message.lower() for word in words))
         report = f"If it recurs, report it as a bug. Deleting {faults_path()} clears this list."

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import shutil
-import time
 from pathlib import Path
 
 import msgspec
@@ -12,6 +11,7 @@ from msgspec import Struct
 from scrimp.core.choices import Profile
 from scrimp.core.errors import ScrimpError
 from scrimp.core.jsonish import BAD_DATA
+from scrimp.core.times import now_ms
 from scrimp.ledger import journal
 from scrimp.ledger.database import Ledger, transaction
 from scrimp.system.files import write_atomically
@@ -48,7 +48,7 @@ def start(db: Ledger, profiles: tuple[Profile, Profile], usual: Profile) -> Expe
     with transaction(db):
         if running():
             raise ScrimpError("An experiment is running. End it with `scrimp experiment stop`.")
-        experiment = Experiment(os.urandom(4).hex(), profiles, usual, round(time.time() * 1000))
+        experiment = Experiment(os.urandom(4).hex(), profiles, usual, now_ms())
         journal.append(db, "experiment", experiment)
         write_atomically(running_path(), msgspec.json.encode(experiment))
     return experiment
@@ -58,7 +58,7 @@ def stop(db: Ledger) -> Experiment:
     with transaction(db):
         if (experiment := running()) is None:
             raise ScrimpError("No experiment is running. `scrimp experiment start` begins one.")
-        experiment.stopped = round(time.time() * 1000)
+        experiment.stopped = now_ms()
         journal.append(db, "experiment", experiment)
     running_path().unlink(missing_ok=True)
     shutil.rmtree(running_path().with_name(experiment.id), ignore_errors=True)

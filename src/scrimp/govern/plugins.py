@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from scrimp.audit.trees import Tree
 from scrimp.core.errors import ScrimpError
+from scrimp.core.formats import well_formed
 from scrimp.core.jsonish import BAD_DATA, problem_of
 
 MAX_BYTES = 256_000
@@ -39,7 +40,7 @@ def find_plugins(root: Path) -> list[Plugin]:
     paths = sorted(filter(_MANIFEST, tree.paths()))
     if len(paths) > MAX_PLUGINS:
         raise ScrimpError(f"There are over {MAX_PLUGINS:,} manifests here. Name one repository.")
-    return [_plugin(path.encode(errors="replace").decode(), tree.read(path)) for path in paths]
+    return [_plugin(well_formed(path), tree.read(path)) for path in paths]
 
 
 def _plugin(path: str, content: bytes | None) -> Plugin:

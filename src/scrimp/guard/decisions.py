@@ -1,10 +1,10 @@
 """Turns the rules' verdicts into decisions: overrides are applied here, and notices left."""
 
-import time
 from collections.abc import Iterable
 from typing import Literal, get_args
 
 from scrimp.core.errors import ScrimpError
+from scrimp.core.times import now_ms
 from scrimp.guard import store
 from scrimp.guard.notices import Notice, notices, post
 from scrimp.guard.rules import Situation, Verdict
@@ -28,7 +28,7 @@ def decide(door: Door, situation: Situation, found: Iterable[Verdict]) -> list[V
     decided = held[:1] or [verdict._replace(block=False) for verdict in found]
     try:
         for verdict in decided:
-            post(notice := Notice(round(time.time() * 1000), door, situation.session, *verdict))
+            post(notice := Notice(now_ms(), door, situation.session, *verdict))
             if not verdict.block and situation.purpose == "":
                 _use_override(door, verdict)
             inbox.leave("guard", notice._asdict())

@@ -1,7 +1,6 @@
 """What a hook must look up for the guard: secrets in new text, and spend in the ledger."""
 
 import os
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 from scrimp.config.guard import Limits
 from scrimp.config.settings import Settings, load_settings
 from scrimp.core.errors import ScrimpError
+from scrimp.core.times import now_ms
 from scrimp.core.tokens import estimate
 from scrimp.core.turn import Payer
 from scrimp.guard.rules import Situation, needs_ledger
@@ -58,7 +58,7 @@ def _with_spend(settings: Settings, event: dict[str, Any], situation: Situation)
     from scrimp.ledger import latest
     from scrimp.ledger.database import open_ledger
 
-    now, name = round(time.time() * 1000), situation.session
+    now, name = now_ms(), situation.session
     with open_ledger(wait_s=_WAIT_S) as db:
         standing = read_standing(db, settings, now, [name])
         session = latest.find_session(db, name) if name else None

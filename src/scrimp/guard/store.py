@@ -8,8 +8,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from scrimp.guard.rules import digest
-from scrimp.system.folders import data_folder_name
-from scrimp.system.stamps import settings_stamp
+from scrimp.system.folders import data_folder_name, settings_stamp
 
 if TYPE_CHECKING:
     from scrimp.config.settings import Settings
@@ -33,18 +32,15 @@ def names(shelf: str) -> list[str]:
 
 def write(shelf: str, name: str, value: object, max_age_s: float) -> None:
     """A new file also clears the shelf of old ones."""
+    from scrimp.system.files import private_folder, write_atomically
+
     path = os.path.join(folder := _folder(shelf), name)
     if not os.path.exists(path):
-        for each in (data_folder_name(), folder):
-            os.makedirs(each, 0o700, exist_ok=True)
-        for entry in list(os.scandir(folder)):
+        for entry in list(os.scandir(private_folder(folder))):
             with suppress(OSError):
                 if time.time() - entry.stat().st_mtime > max_age_s:
                     os.unlink(entry)
-    draft = os.path.join(folder, f".{os.urandom(6).hex()}")
-    with open(os.open(draft, os.O_WRONLY | os.O_CREAT, 0o600), "w") as file:
-        file.write(json.dumps(value))
-    os.replace(draft, path)
+    write_atomically(path, json.dumps(value).encode())
 
 
 def remove(shelf: str, name: str) -> None:

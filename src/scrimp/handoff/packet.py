@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import printable, short_duration
+from scrimp.core.times import now_ms
 from scrimp.core.tokens import estimate_text
-from scrimp.handoff import store
 from scrimp.handoff.differences import Difference
 from scrimp.handoff.digest import PACKET_TITLE, matters
 from scrimp.handoff.present import Present, position
@@ -36,7 +36,7 @@ def packet(
     reader: str, handoff: Handoff, present: Present, changes: list[Difference], budget: int
 ) -> str:
     """`reader` is a checked id: the only word that an adapter brings."""
-    age = short_duration(max(0, store.now() - handoff.at))
+    age = short_duration(now_ms() - handoff.at)
     head = redactor().text(
         "\n".join(
             [

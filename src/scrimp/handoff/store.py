@@ -1,9 +1,7 @@
 """Reads and writes artifacts. One is trusted only if this user's ledger knows its hash."""
 
 import hashlib
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,10 +11,11 @@ from msgspec.structs import replace
 from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import printable
 from scrimp.core.jsonish import BAD_DATA, problem_of
+from scrimp.core.times import now_ms
 from scrimp.handoff.records import Artifact, Handoff, Origin, TaskState, Validations
 from scrimp.ledger import artifacts
 from scrimp.ledger.database import ledger_path
-from scrimp.system.files import private_folder
+from scrimp.system.files import file_lock
 from scrimp.system.repository import STATE, read_state, write_state
 
 A = TypeVar("A", bound=Artifact)
@@ -28,10 +27,6 @@ NAMES: dict[type[Artifact], str] = {
     Validations: f"{FOLDER}/validations.json",
     Handoff: f"{FOLDER}/handoff.json",
 }
-
-
-def now() -> int:
-    return round(time.time() * 1000)
 
 
 def read(root: Path, kind: type[A]) -> A | None:
@@ -64,21 +59,16 @@ def trusted(root: Path, kind: type[A], ignored: list[str] | None = None) -> A | 
 
 def save(root: Path, artifact: Artifact, origin: Origin) -> Path:
     """The ledger learns of it first, so that a crash leaves a trusted file."""
-    artifact.origin, artifact.at = origin, now()
+    artifact.origin, artifact.at = origin, now_ms()
     artifact.hash = hash_of(artifact)
     name = NAMES[type(artifact)]
     artifacts.remember(root / STATE / name, artifact.hash)
     return write_state(root, name, msgspec.json.format(msgspec.json.encode(artifact)) + b"\n")
 
 
-@contextmanager
-def locked() -> Iterator[None]:
+def locked() -> AbstractContextManager[object]:
     """Around a read and the write that follows from it."""
-    from filelock import FileLock
-
-    ledger = ledger_path()
-    with FileLock(private_folder(ledger.parent) / f"{ledger.name}.state.lock", mode=0o600):
-        yield
+    return file_lock(Path(f"{ledger_path()}.state.lock"))
 
 
 def hash_of(artifact: Artifact) -> str:

@@ -8,6 +8,7 @@ from tempfile import TemporaryFile
 from typing import IO
 
 from scrimp.core.errors import ScrimpError
+from scrimp.core.times import now_ms
 from scrimp.handoff import commands, store
 from scrimp.handoff.records import MAX_TEXT, Validation, Validations
 from scrimp.handoff.source import is_ignored, read_source, stamps
@@ -42,7 +43,7 @@ def validate(root: Path, command: str, force: bool, show: Callable[[str], None])
     changed = sorted({name for name, _ in before.items() ^ after.items()})[:_MAX_NAMES]
     folder = Path.cwd().resolve().relative_to(root).as_posix()
     name = redact(command.strip() + f" (in {folder})" * (folder != "."))
-    run = Validation(name, store.now(), code, fingerprint, list(map(redact, changed)), end)
+    run = Validation(name, now_ms(), code, fingerprint, list(map(redact, changed)), end)
     with store.locked():
         kept = store.trusted(root, Validations) or Validations()
         kept.runs = [*(each for each in kept.runs if each.command != name), run][-MAX_COMMANDS:]

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from scrimp.config.settings import Settings, load_settings
 from scrimp.core.errors import ScrimpError
+from scrimp.core.formats import well_formed
 from scrimp.core.turn import Findings, Turn
 from scrimp.imports.configs import read_config
 from scrimp.imports.history import is_history, read_history
@@ -133,7 +134,7 @@ class _Reading:
 
 
 def _name(text: Path | str) -> str:
-    return str(text).encode(errors="replace").decode()
+    return well_formed(str(text))
 
 
 def _skipping(path: Path, kind: str, skipped: list[str]) -> Imported:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from xxhash import xxh3_128_hexdigest
 
+from scrimp.core.formats import well_formed
 from scrimp.core.subjects import MAX_NAME
 from scrimp.core.turn import Thread, Turn
 from scrimp.wire.apis import metered_api
@@ -34,7 +35,7 @@ def read_response(path: Path) -> list[Turn]:
     if not (meter.usage and meter.usage.total):
         return []
     created = None if api.name == "anthropic" else _CREATED.search(content)
-    folder = path.absolute().parent.name.encode(errors="replace").decode()
+    folder = well_formed(path.absolute().parent.name)
     turn = Turn(
         meter.id if meter.named else f"saved {xxh3_128_hexdigest(b''.join(content.split()))}",
         int(created[1]) * 1000 if created else status.st_mtime_ns // 10**6,

@@ -39,6 +39,11 @@ class Calendar(Struct, frozen=True):
             self.midnight(min(until, _LATEST) + timedelta(1)) if until else ALL_TIME[1],
         )
 
+    def last_days(self, count: int, now: int) -> Span:
+        """Today is one of them."""
+        today = self.day(now)
+        return self.span(today - timedelta(count - 1), today)
+
     def first_day(self, period: Period, day: date, later: int = 0) -> date:
         """Of the period that holds `day`, or of the one that many periods after it."""
         if period == "monthly":

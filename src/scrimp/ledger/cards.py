@@ -4,13 +4,13 @@ from datetime import date, timedelta
 
 import msgspec
 
+from scrimp.core.times import DAY_MS
 from scrimp.core.turn import Source, Usage
 from scrimp.ledger import rollup
 from scrimp.ledger.database import Ledger, transaction
 from scrimp.pricing.catalogue import Catalogue
 from scrimp.pricing.rates import PICO_PER_USD, Card
 
-DAY_MS = 86_400_000
 #: A turn that would cost more has absurd counts or rates, and a few would overflow every sum.
 MAX_COST = 10_000 * PICO_PER_USD
 USAGE_COLUMNS = ", ".join(Usage.__struct_fields__)

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from scrimp.system.files import private_folder, private_opener
+from scrimp.system.files import file_lock, private_opener
 from scrimp.system.folders import data_folder
 
 #: A write that gives up costs one cut. A read that gives up undoes them all, so it waits longer.
@@ -126,11 +126,9 @@ class Cuts:
 
     def _open(self) -> sqlite3.Connection:
         if self._db is None:
-            from filelock import FileLock
-
             # SQLite does not wait when two processes turn a new file to WAL at once.
-            lock, wait_s = private_folder(self._path.parent) / "cuts.db.lock", _READ_WAIT_MS / 1000
-            with FileLock(lock, wait_s, mode=0o600):
+            wait_s = _READ_WAIT_MS / 1000
+            with file_lock(Path(f"{self._path}.lock"), wait_s):
                 if not self._path.exists():
                     open(self._path, "ab", opener=private_opener).close()
                 db = sqlite3.connect(self._path, timeout=wait_s, check_same_thread=False)

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 import msgspec
 from msgspec import Struct
 
+from scrimp.core.times import DAY_MS
 from scrimp.core.turn import Exchange, Feature, Thread
 from scrimp.ledger.cards import stored_card
 from scrimp.ledger.database import Ledger
 from scrimp.pricing.rates import Rates
 
 SESSIONS = 60
-REFUSAL_LASTS_MS = 7 * 86_400_000
+REFUSAL_LASTS_MS = 7 * DAY_MS
 
 _EXCHANGE = msgspec.json.Decoder(Exchange)
 

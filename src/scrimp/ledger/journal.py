@@ -6,7 +6,6 @@ both or neither, and entries removed from the end are missed.
 
 import hashlib
 import json
-import time
 from collections.abc import Iterator
 from typing import Any, Literal
 
@@ -14,6 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from scrimp.core.jsonish import BAD_DATA
+from scrimp.core.times import now_ms
 from scrimp.core.turn import Turn
 from scrimp.ledger.database import Ledger, transaction
 from scrimp.system import inbox
@@ -54,7 +54,7 @@ def append(db: Ledger, kind: str, data: object, at: int = 0, event: str | None =
     last, previous = _head(db)
     (highest,) = db.execute("SELECT coalesce(max(number), 0) FROM journal").fetchone()
     number = max(last, highest) + 1
-    entry = Entry(number, previous, at or round(time.time() * 1000), kind, data)
+    entry = Entry(number, previous, at or now_ms(), kind, data)
     text = json.dumps(msgspec.to_builtins(entry), separators=(",", ":"))
     row = number, kind, text, _hash(text.encode()), event
     db.execute("INSERT INTO journal VALUES (?, ?, ?, ?, ?)", row)

@@ -5,8 +5,9 @@ import os
 import msgspec
 from msgspec import Struct
 
+from scrimp.core.times import DAY_MS
 from scrimp.core.turn import Entry, Exchange, Payer, Thread, Usage
-from scrimp.ledger.cards import DAY_MS, USAGE_COLUMNS, stored_card
+from scrimp.ledger.cards import USAGE_COLUMNS, stored_card
 from scrimp.ledger.database import Ledger
 from scrimp.ledger.queries import Spend
 from scrimp.pricing.rates import Card

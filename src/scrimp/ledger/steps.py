@@ -3,8 +3,9 @@
 import msgspec
 from msgspec import Struct
 
+from scrimp.core.times import DAY_MS
 from scrimp.core.turn import EntryKind, Purpose, Usage
-from scrimp.ledger.cards import DAY_MS, USAGE_COLUMNS, stored_card
+from scrimp.ledger.cards import USAGE_COLUMNS, stored_card
 from scrimp.ledger.database import Ledger
 from scrimp.pricing.rates import Card, Rates
 

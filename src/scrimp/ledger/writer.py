@@ -8,9 +8,10 @@ import msgspec
 from msgspec.structs import astuple
 from xxhash import xxh3_64_intdigest
 
+from scrimp.core.times import DAY_MS
 from scrimp.core.turn import Findings, Payer, Quota, Thread, Total, Turn, Usage
 from scrimp.ledger import matching, rollup
-from scrimp.ledger.cards import DAY_MS, USAGE_COLUMNS, Cards, cost
+from scrimp.ledger.cards import USAGE_COLUMNS, Cards, cost
 from scrimp.ledger.database import Ledger
 from scrimp.ledger.remainders import remainders
 from scrimp.pricing.catalogue import Catalogue

@@ -38,7 +38,7 @@ class Reader(LogReader):
 
     @classmethod
     def start(cls, path: str) -> Self:
-        return cls(os.path.dirname(path).encode(errors="replace").decode())
+        return cls(os.path.dirname(path))
 
     def read(self, record: bytes, found: Findings) -> None:
         if not record.endswith(b"\n"):

@@ -5,9 +5,10 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from scrimp.core.turn import Thread, Turn, Usage
+from scrimp.logs.reader import EARLIEST, LATEST
 
 #: Milliseconds since the epoch, in the years 2000 to 2099.
-Moment = Annotated[int, Meta(ge=946_684_800_000, lt=4_102_444_800_000)]
+Moment = Annotated[int, Meta(ge=EARLIEST, lt=LATEST)]
 #: A token count that may cover a whole conversation.
 Sum = Annotated[int, Meta(ge=0, le=10**12)]
 

@@ -10,7 +10,7 @@ from scrimp.config.adapters import FIELDS, MAX_DEPTH, Field
 from scrimp.core.jsonish import decode
 from scrimp.core.subjects import MAX_NAME
 from scrimp.core.turn import Count, Findings, Thread, Turn, Usage
-from scrimp.logs.reader import LogReader, milliseconds
+from scrimp.logs.reader import EARLIEST, LATEST, LogReader, milliseconds
 
 MAX_RECORD_BYTES = 32_000_000
 
@@ -18,7 +18,6 @@ _COUNTS: tuple[Field, ...] = FIELDS[:5]
 #: What a header, or the document around a list of requests, says for those that follow.
 _INHERITED: tuple[Field, ...] = ("model", "timestamp", "sessionId", "project")
 _ANY = msgspec.json.Decoder()
-_YEAR_2000, _YEAR_2100 = 946_684_800, 4_102_444_800  # in seconds
 
 
 class Reader(LogReader):
@@ -36,7 +35,6 @@ class Reader(LogReader):
         paths: dict[str, list[str]] = {f: given.get(f, f).split(".") for f in FIELDS}
         plain = path.removesuffix(".zst").removesuffix(".gz")
         name = os.path.splitext(os.path.relpath(plain, store))[0].replace(os.sep, "/")
-        name = name.encode(errors="replace").decode()
         return cls(agent, name, cls.is_document(plain), paths, os.fsencode(path))
 
     @staticmethod
@@ -120,6 +118,6 @@ def _moment(stamp: str) -> int:
     """ISO 8601, or seconds or milliseconds since the epoch."""
     if stamp.replace(".", "", 1).isdecimal():
         for scale in (1000, 1):
-            if _YEAR_2000 <= float(stamp) * scale / 1000 < _YEAR_2100:
+            if EARLIEST <= float(stamp) * scale < LATEST:
                 return round(float(stamp) * scale)
     return milliseconds(stamp)

@@ -15,7 +15,7 @@ MAX_WAITING = 2000
 
 _BLANK = re.compile(rb"[\0\s\xef\xbb\xbf]*").fullmatch
 _EPOCH = datetime.fromtimestamp(0, UTC)
-_EARLIEST, _LATEST = 946_684_800_000, 4_102_444_800_000  # 2000 and 2100
+EARLIEST, LATEST = 946_684_800_000, 4_102_444_800_000  # 2000 and 2100
 
 
 class LogReader(Struct, omit_defaults=True):
@@ -72,6 +72,6 @@ def milliseconds(timestamp: str) -> int:
         raise ValueError("its timestamp is missing or not ISO 8601") from None
     since = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH
     at = (since.days * 86_400 + since.seconds) * 1000 + (since.microseconds + 500) // 1000
-    if not _EARLIEST <= at < _LATEST:
+    if not EARLIEST <= at < LATEST:
         raise ValueError("its timestamp is outside the years 2000 to 2099")
     return at

@@ -10,6 +10,7 @@ import msgspec
 import xxhash
 from msgspec import Raw, Struct
 
+from scrimp.core.formats import well_formed
 from scrimp.core.turn import Findings
 from scrimp.logs.agents import LogFile
 from scrimp.logs.reader import LogReader, StoreReader
@@ -59,7 +60,7 @@ def scan(file: LogFile, cursor: Cursor) -> Iterator[Stretch]:
             if cursor.offset and sealed and cursor.seal == _seal(stream, cursor.offset):
                 reader = msgspec.json.decode(cursor.memory, type=kind)
             else:
-                named = file.path.encode(errors="replace").decode()  # Readers take names from it.
+                named = well_formed(file.path)  # Readers take names from it.
                 cursor, reader = Cursor(), kind.start(named, *file.arguments)
                 stream.seek(0)
             finished = False

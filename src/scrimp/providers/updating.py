@@ -4,7 +4,6 @@ from datetime import date
 from typing import Any
 
 import msgspec
-from filelock import FileLock
 from msgspec import Struct
 
 from scrimp.pricing import listed
@@ -13,7 +12,7 @@ from scrimp.pricing.rates import Card, Rates
 from scrimp.pricing.refreshed import FILE_NAME, Refreshed
 from scrimp.pricing.rules import PriceRule
 from scrimp.providers.openrouter import FIELDS, Bands, Listing, Offer
-from scrimp.system.files import private_folder, write_atomically
+from scrimp.system.files import file_lock, write_atomically
 from scrimp.system.folders import data_folder
 
 #: A rate that moved by more than this factor is more likely a mistake or a promotion than a price.
@@ -67,8 +66,8 @@ def compare(listing: Listing, catalogue: Catalogue, day: date) -> Comparison:
 
 def update(listing: Listing, day: date, new_only: bool) -> Update:
     """A new model is priced for all history, and a changed price from `day` on."""
-    path, done = private_folder(data_folder()) / FILE_NAME, Update()
-    with FileLock(path.with_suffix(".lock"), mode=0o600):
+    path, done = data_folder() / FILE_NAME, Update()
+    with file_lock(path.with_suffix(".lock")):
         catalogue = shared_catalogue()
         earlier = catalogue.refreshed.models if catalogue.refreshed else {}
         models = {name: rules for name, rules in earlier.items() if catalogue.is_refreshed(name)}

@@ -3,6 +3,7 @@
 from msgspec import Struct
 from xxhash import xxh3_64, xxh3_64_hexdigest
 
+from scrimp.core.formats import well_formed
 from scrimp.core.recent import Recent
 from scrimp.core.subjects import MAX_NAME
 from scrimp.core.turn import UNNAMED, Entry, Thread
@@ -86,4 +87,4 @@ def _thread(api: Api, asked: Asked, terminal: Terminal, agent: str, key: str) ->
 
 def plain_thread(*names: str) -> Thread:
     """Names from headers and paths can be any length, and need not be valid text."""
-    return Thread(*(name[:MAX_NAME].encode(errors="replace").decode() for name in names))
+    return Thread(*(well_formed(name[:MAX_NAME]) for name in names))

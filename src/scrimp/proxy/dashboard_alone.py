@@ -14,7 +14,7 @@ from scrimp.core.errors import ScrimpError
 from scrimp.proxy.access import MIN_TOKEN, admit
 from scrimp.proxy.dashboard import Dashboard
 from scrimp.proxy.routing import Refused
-from scrimp.system.company import is_loopback
+from scrimp.system.company import host_port, is_loopback
 
 
 def serve_dashboard(
@@ -61,8 +61,7 @@ async def _serve(
             f"Cannot use port {port}: {reason}. Choose another with --port."
         ) from None
     try:
-        name = f"[{host}]" if ":" in host else host
-        await asyncio.to_thread(announce, f"http://{name}:{runner.addresses[0][1]}")
+        await asyncio.to_thread(announce, f"http://{host_port(host, runner.addresses[0][1])}")
         await stopping.wait()
     finally:
         await dashboard.close()

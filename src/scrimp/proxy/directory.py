@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from scrimp.system.company import host_port
 from scrimp.system.files import write_atomically
 from scrimp.system.folders import data_folder
 from scrimp.system.processes import Process
@@ -22,7 +23,7 @@ class Listing(Struct, frozen=True):
 
     @property
     def url(self) -> str:
-        return f"http://{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}"
+        return f"http://{host_port(self.host, self.port)}"
 
 
 def run_folder() -> Path:

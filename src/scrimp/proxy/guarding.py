@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from scrimp.config.settings import Settings, load_settings
 from scrimp.core.jsonish import BAD_DATA
+from scrimp.core.times import now_ms
 from scrimp.core.tokens import estimate
 from scrimp.core.turn import UNNAMED, Findings
 from scrimp.guard.decisions import decide
@@ -21,8 +22,7 @@ from scrimp.ledger.database import Ledger
 from scrimp.proxy.metering import Metering, payer_of
 from scrimp.proxy.routing import Refused, Route
 from scrimp.system.faults import note_fault
-from scrimp.system.folders import config_file_name
-from scrimp.system.stamps import stamp
+from scrimp.system.folders import config_file_name, stamp
 from scrimp.wire.api import Api, Headers
 from scrimp.wire.tail import parsed, tail_of, text_size, texts
 
@@ -81,7 +81,7 @@ class Guard:
         if not needs_ledger((settings := self._settings).guard):
             return
         old, names = self._standing, list({turn.thread.session for turn in stored.turns})
-        new = read_standing(db, settings, _now_ms(), names if old and names else None)
+        new = read_standing(db, settings, now_ms(), names if old and names else None)
         self._standing = replace(new, sessions=old.sessions | new.sessions) if old else new
         self._fresh_until = time.monotonic() + _STALE_S
 
@@ -130,7 +130,7 @@ class Guard:
             tail = tail_of([*outgoing.earlier, *asked.items], limits.loop_calls)
         except BAD_DATA:  # The provider judges it.
             return Situation()
-        secrets, tokens, now = [], 0, _now_ms()
+        secrets, tokens, now = [], 0, now_ms()
         if limits.secret and applies("secret"):
             opening = tail.opening and not asked.previous
             system = parsed(asked.system) if asked.system and opening else None
@@ -153,7 +153,3 @@ class Guard:
             tail.repeats,
             not thread.session.startswith(UNNAMED),
         )
-
-
-def _now_ms() -> int:
-    return round(time.time() * 1000)

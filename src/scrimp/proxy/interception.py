@@ -16,7 +16,7 @@ from xxhash import xxh3_64_hexdigest
 from scrimp.config.upstreams import OFFICIAL
 from scrimp.core.errors import ScrimpError
 from scrimp.system.company import CA_FILE_VARIABLES, OUTER_PROXY, PROXY_USER, network_variables
-from scrimp.system.files import private_folder, write_atomically
+from scrimp.system.files import file_lock, write_atomically
 from scrimp.system.folders import data_folder
 
 #: The only hosts whose traffic is read, each with the name of its upstream.
@@ -39,10 +39,8 @@ def ssl_folder() -> Path:
 @contextmanager
 def ssl_files() -> Iterator[None]:
     """One process at a time may change them."""
-    from filelock import FileLock
-
     try:
-        with FileLock(private_folder(ssl_folder()) / "lock", mode=0o600):
+        with file_lock(ssl_folder() / "lock"):
             yield
     except OSError as error:
         raise ScrimpError(f"--ssl cannot use {ssl_folder()}: {error.strerror}.") from None

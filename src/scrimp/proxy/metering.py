@@ -9,9 +9,11 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from scrimp.core.accounts import account_id
+from scrimp.core.formats import well_formed
 from scrimp.core.jsonish import BAD_DATA
 from scrimp.core.recent import Recent
 from scrimp.core.subjects import MAX_NAME
+from scrimp.core.times import now_ms
 from scrimp.core.tokens import estimate
 from scrimp.core.turn import (
     UNNAMED,
@@ -90,7 +92,7 @@ class Measurement:
     ) -> None:
         self._metering, self._api, self._route = metering, api, route
         self._headers, self._body = headers, body
-        self._at, self._began = round(time.time() * 1000), time.monotonic()
+        self._at, self._began = now_ms(), time.monotonic()
         self._exchange = Exchange(api.name, CLIENT_LEFT)
         self._response_headers: Headers = {}
         self.meter = api.meter({})
@@ -223,7 +225,7 @@ class Measurement:
         # A gateway's key has no known form, and its errors may quote it.
         for key in possible_credentials(self._route, self._headers):
             text = text.replace(key, "[redacted:key]")
-        text = text[:20_000].encode(errors="replace").decode()
+        text = well_formed(text[:20_000])
         return " ".join(self._metering.redactor.text(text).split())[:most]
 
 

@@ -1,15 +1,16 @@
 """With `refresh_prices`, fetches prices when the proxy meets a model that has none."""
 
 import subprocess
-import sys
 import threading
 import time
 
 from scrimp.config.settings import Settings
+from scrimp.core.times import DAY_MS
 from scrimp.core.turn import Findings
-from scrimp.ledger.cards import DAY_MS, stored_card
+from scrimp.ledger.cards import stored_card
 from scrimp.ledger.database import Ledger
 from scrimp.system.faults import note_fault
+from scrimp.system.processes import own_command
 
 QUIET_S = 3600
 _WAIT_S = 300
@@ -27,7 +28,7 @@ class PriceWatch:
             threading.Thread(target=self._refresh, name="prices", daemon=True).start()
 
     def _refresh(self) -> None:
-        argv = [sys.executable, "-P", "-m", "scrimp", "prices", "update", "--new-only"]
+        argv = own_command("prices", "update", "--new-only")
         argv += ["--allow-network", *["--allow-private-network"] * self._settings.prices_private]
         try:
             done = subprocess.run(argv, input=b"", capture_output=True, timeout=_WAIT_S)

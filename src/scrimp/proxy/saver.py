@@ -18,9 +18,9 @@ from xxhash import xxh3_64_hexdigest
 
 from scrimp.config.settings import Settings
 from scrimp.core.jsonish import BAD_DATA
+from scrimp.core.times import DAY_MS, now_ms
 from scrimp.core.turn import UNNAMED, Cleared, Feature, Findings, Refusal, Saving, Usage
 from scrimp.ledger import habits, savings
-from scrimp.ledger.cards import DAY_MS
 from scrimp.ledger.cuts import cuts_path
 from scrimp.ledger.database import Ledger, ledger_path, open_ledger
 from scrimp.planner.lifetime import tally
@@ -194,7 +194,7 @@ class Saver:
 
     def refuse(self, upstream: str, feature: Feature) -> None:
         self._refused[upstream].add(feature)
-        self._record(Findings(refusals=[Refusal(upstream, feature, _now_ms())]))
+        self._record(Findings(refusals=[Refusal(upstream, feature, now_ms())]))
 
     def _prepare(
         self,
@@ -289,7 +289,7 @@ class Saver:
             today = savings.total(db, (day * DAY_MS, (day + 1) * DAY_MS))
             self._planner.refreshes[day] += today.refreshes
             threads = [self._memory(habit) for habit in habits.latest_habits(db)]
-            return threads, habits.refusals(db, _now_ms())
+            return threads, habits.refusals(db, now_ms())
 
     def _memory(self, habit: habits.Habit) -> tuple[str, Memory]:
         thread, terms = habit.thread, terms_for(habit.model, self._rates.get(habit.model))
@@ -303,7 +303,3 @@ class Saver:
 def _may_be_continued(draft: Draft, headers: Headers) -> bool:
     """A socket keeps its last reply even if nothing is stored."""
     return "upgrade" in headers or bytes(draft.fields.get("store", b"")) != b"false"
-
-
-def _now_ms() -> int:
-    return round(time.time() * 1000)

@@ -16,6 +16,7 @@ from scrimp import __version__
 from scrimp.config.settings import Settings
 from scrimp.config.upstreams import all_upstreams
 from scrimp.core.errors import ScrimpError
+from scrimp.core.times import now_ms
 from scrimp.core.turn import Findings
 from scrimp.ledger import savings
 from scrimp.ledger.calendar import Calendar, find_zone
@@ -36,7 +37,7 @@ from scrimp.proxy.saver import Saver
 from scrimp.proxy.status_files import StatusFiles
 from scrimp.proxy.terminals import Terminal
 from scrimp.proxy.tunnel import Tunnels
-from scrimp.system.company import is_loopback, network_variables
+from scrimp.system.company import is_loopback, network_variables, reachable
 from scrimp.system.faults import note_fault
 from scrimp.system.processes import Process
 from scrimp.wire.apis import error_body
@@ -99,9 +100,10 @@ class Proxy:
                 " Choose another with --port."
             ) from None
         host, port = self._runner.addresses[0][:2]
-        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         me = Process.of(os.getpid())
-        self.listing = directory.Listing(host, port, __version__, me, secrets.token_hex(16))
+        self.listing = directory.Listing(
+            reachable(host), port, __version__, me, secrets.token_hex(16)
+        )
         try:
             directory.publish(self.listing)
         except OSError as error:
@@ -226,7 +228,7 @@ class Proxy:
 
 def _saved_today(settings: Settings) -> savings.Saved | None:
     try:
-        today = Calendar(find_zone(settings.timezone)).around("daily", int(time.time() * 1000))
+        today = Calendar(find_zone(settings.timezone)).around("daily", now_ms())
         with open_ledger(wait_s=0.2) as db:
             return savings.total(db, today)
     except ScrimpError:  # The proxy works without its ledger.

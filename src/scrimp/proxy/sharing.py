@@ -2,15 +2,13 @@
 
 import http.client
 import socket
-import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import AbstractContextManager, closing, suppress
 from urllib.parse import urlencode
 
 import msgspec
-from filelock import FileLock
 from msgspec import Struct
 
 from scrimp import __version__
@@ -19,8 +17,8 @@ from scrimp.proxy import directory
 from scrimp.proxy.directory import CONTROL_HEADER, Listing
 from scrimp.proxy.terminals import Terminal
 from scrimp.system.faults import note_fault
-from scrimp.system.files import private_folder, private_opener
-from scrimp.system.processes import Process, start_detached
+from scrimp.system.files import file_lock, private_opener
+from scrimp.system.processes import Process, own_command, start_detached
 
 START_S = 20
 _WATCH_S = 0.1
@@ -114,8 +112,8 @@ class Membership:
                 self._left.wait(2)
 
 
-def _one_at_a_time() -> FileLock:
-    return FileLock(private_folder(directory.run_folder()) / "launch.lock", mode=0o600)
+def _one_at_a_time() -> AbstractContextManager[object]:
+    return file_lock(directory.run_folder() / "launch.lock")
 
 
 def occupant(port: int) -> str:
@@ -137,8 +135,7 @@ def occupant(port: int) -> str:
 
 
 def _start_proxy(port: int) -> Listing:
-    # -P keeps a repository's own `scrimp.py` or `json.py` from being imported.
-    argv = [sys.executable, "-P", "-m", "scrimp", "serve", "--shared", "--port", str(port)]
+    argv = own_command("serve", "--shared", "--port", str(port))
     before, log = directory.running(), directory.run_folder() / "start.log"
     with open(log, "wb", opener=private_opener) as output:
         process = start_detached([*argv, "--host", "127.0.0.1"], output)

@@ -13,6 +13,7 @@ from contextlib import suppress
 from scrimp.shrink.languages import language_of
 from scrimp.shrink.skeleton import MAX_CHARACTERS, skeleton
 from scrimp.system.faults import note_fault
+from scrimp.system.processes import own_command
 
 DEADLINE_S, DEADLINE_S_PER_CHARACTER = 3.0, 4e-6
 #: After a failure nothing is tried for this long, so that many bad files cost one wait.
@@ -46,9 +47,8 @@ class Skeletons:
                 process.kill()
 
     def _ask(self, question: str) -> str:
-        # Without -P, a folder named scrimp in the user's repository would be run instead.
         process = self.process = self.process or subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
+            own_command(module=__name__),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

@@ -12,6 +12,7 @@ from pathlib import Path
 import msgspec
 
 from scrimp.config.settings import Settings
+from scrimp.core.times import now_ms
 from scrimp.core.turn import Findings, Thread, Turn
 from scrimp.ledger import latest, queries
 from scrimp.ledger.calendar import Calendar, find_zone
@@ -105,7 +106,7 @@ class StatusFiles:
             self._closed.wait(max(_LEAST_PAUSE_S, _PAUSE_PER_WORK * (time.monotonic() - began)))
 
     def _publish(self, thread: Thread) -> None:
-        now, calendar = int(time.time() * 1000), self._calendar
+        now, calendar = now_ms(), self._calendar
         with open_ledger(wait_s=2) as db, queries.snapshot(db):
             own = latest.find_session(db, thread.session, thread.agent)
             # A request that was matched with a log's has moved to the log's conversation.

@@ -3,11 +3,11 @@
 from datetime import timedelta
 from pathlib import Path
 
+from scrimp.core.times import HOUR_MS
 from scrimp.core.turn import Findings
 from scrimp.ledger.calendar import Calendar
 from scrimp.ledger.database import Ledger, transaction
 from scrimp.pricing.catalogue import Catalogue
-from scrimp.reports.blocks import HOUR_MS
 from scrimp.system.folders import data_folder
 
 DAYS = 365

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from scrimp.core.formats import percent
+from scrimp.core.times import MINUTE_MS
 from scrimp.ledger import latest, savings
 from scrimp.ledger.calendar import Calendar
 from scrimp.ledger.database import Ledger
@@ -10,7 +11,6 @@ from scrimp.ledger.latest import Request, Window
 from scrimp.ledger.queries import Spend
 from scrimp.ledger.savings import Saved
 from scrimp.pricing.rates import usd
-from scrimp.reports.blocks import MINUTE_MS
 from scrimp.reports.records import Record, figures
 from scrimp.reports.savings import saved_record
 from scrimp.reports.snapshot import tokens_per_second, tools_called

@@ -4,13 +4,14 @@ from typing import Literal
 
 from msgspec import Struct
 
+from scrimp.core.times import MINUTE_MS
 from scrimp.core.turn import Quota
 from scrimp.ledger import queries, subscriptions
 from scrimp.ledger.database import Ledger
 from scrimp.ledger.queries import ALL_TIME, QUARTER_MS, Filter
 from scrimp.ledger.subscriptions import Use
 from scrimp.pricing.rates import usd
-from scrimp.reports.blocks import BLOCK_MS, MINUTE_MS, block_spans
+from scrimp.reports.blocks import BLOCK_MS, block_spans
 from scrimp.reports.records import Record, utc
 
 FIVE_HOURS, WEEK = 300, 10_080  # in minutes

@@ -5,8 +5,9 @@ from typing import Any
 
 from msgspec import UNSET, Struct, defstruct
 
+from scrimp.core.times import MINUTE_MS
 from scrimp.pricing.rates import usd
-from scrimp.reports.blocks import MINUTE_MS, pace
+from scrimp.reports.blocks import pace
 from scrimp.reports.usage import Report, Row
 
 Record = dict[str, Any]

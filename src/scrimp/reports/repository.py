@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import timedelta
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
@@ -110,8 +109,7 @@ def _uses(db: Ledger, calendar: Calendar, now: int, root: Path) -> dict[str, Use
     from scrimp.ledger.habits import latest_rates
     from scrimp.reports.advice import DAYS
 
-    today = calendar.day(now)
-    span = calendar.span(today - timedelta(DAYS - 1), today)
+    span = calendar.last_days(DAYS, now)
     groups = queries.spend(db, ("agent", "session", "model"), [span], {"project": projects})
     rates, uses = latest_rates(db), dict[str, Use]()
     for group in sorted(groups, key=lambda group: group.spend.requests):

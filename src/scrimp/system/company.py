@@ -72,3 +72,12 @@ def trusting(network: dict[str, str]) -> "ssl.SSLContext":
         with suppress(OSError):  # The agents ignore a file that they cannot load, too.
             context.load_verify_locations(file)
     return context
+
+
+def host_port(host: str, port: object) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def reachable(host: str) -> str:
+    """Where this machine finds a server that listens on `host`."""
+    return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)

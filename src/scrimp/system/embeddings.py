@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from scrimp.core.errors import ScrimpError
-from scrimp.core.formats import printable
+from scrimp.core.formats import printable, well_formed
 from scrimp.shrink.relevance import Ranker, by_meaning
 from scrimp.system.files import private_folder
 from scrimp.system.folders import data_folder
@@ -66,7 +66,7 @@ class _Encoder:
         """The mean of its tokens' vectors, at length 1."""
         import numpy
 
-        encoded = self._tokenizer.encode(text.encode(errors="replace").decode())
+        encoded = self._tokenizer.encode(well_formed(text))
         ids = numpy.array([encoded.ids], dtype=numpy.int64)
         inputs = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
         mean = self._session.run(None, inputs)[0][0].mean(axis=0)

@@ -1,15 +1,21 @@
-"""Where scrimp keeps its own files.
+"""Where scrimp keeps its own files, and how a change in one shows.
 
 The status line imports this, and platformdirs with pathlib would double that command's time. The
 folders are the ones that platformdirs gives.
 """
 
 import os
+import stat
 import sys
 from typing import TYPE_CHECKING
 
+from scrimp import __version__
+
 if TYPE_CHECKING:
     from pathlib import Path
+
+#: A file's path, size and time of change.
+Stamp = tuple[str, int, int]
 
 
 def data_folder() -> "Path":
@@ -32,6 +38,21 @@ def config_file_name() -> str:
     if named := os.environ.get("SCRIMP_CONFIG"):
         return os.path.expanduser(named)
     return os.path.join(_folder("XDG_CONFIG_HOME", "~/.config"), "config.toml")
+
+
+def stamp(path: str) -> Stamp | None:
+    """None for anything but a file with something in it."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    useful = stat.S_ISREG(status.st_mode) and status.st_size
+    return (path, status.st_size, status.st_mtime_ns) if useful else None
+
+
+def settings_stamp() -> str:
+    variables = sorted(item for item in os.environ.items() if item[0].startswith(("SCRIMP_", "TZ")))
+    return ascii((__version__, variables, stamp(config_file_name())))
 
 
 def _folder(variable: str, on_unix: str) -> str:

@@ -5,18 +5,15 @@ import os
 import time
 from contextlib import suppress
 
+from scrimp.system.files import write_atomically
 from scrimp.system.folders import data_folder_name
 
 
 def leave(kind: str, data: object) -> None:
     """Raises OSError. A file's name sorts by its time."""
-    for folder in (data_folder_name(), _path("")):
-        os.makedirs(folder, 0o700, exist_ok=True)
     now = time.time_ns()
     name = f"{now:020}-{os.urandom(4).hex()}"
-    with open(os.open(_path(f".{name}"), os.O_WRONLY | os.O_CREAT, 0o600), "w") as file:
-        file.write(json.dumps([now // 10**6, kind, data]))
-    os.replace(_path(f".{name}"), _path(name))
+    write_atomically(_path(name), json.dumps([now // 10**6, kind, data]).encode())
 
 
 def waiting() -> list[str]:

@@ -13,7 +13,7 @@ from urllib.parse import SplitResult, unquote, urljoin, urlsplit
 from scrimp import __version__
 from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import printable
-from scrimp.system.company import connect_request, network_variables, proxy_for, trusting
+from scrimp.system.company import connect_request, host_port, network_variables, proxy_for, trusting
 
 Address = IPv4Address | IPv6Address
 
@@ -182,9 +182,8 @@ class Client:
             raise OSError(f"the proxy {name} cannot be reached") from error
         with ExitStack() as unless_open:
             unless_open.callback(opened.close)
-            target = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
             login = unquote(proxy.username or ""), unquote(proxy.password or "")
-            opened.sendall(connect_request(target, *login))
+            opened.sendall(connect_request(host_port(host, port), *login))
             with http.client.HTTPResponse(opened, method="CONNECT") as answer:
                 answer.begin()
             if answer.status // 100 != 2:

@@ -14,6 +14,13 @@ from msgspec import Struct
 
 from scrimp.core.errors import ScrimpError
 
+if sys.platform == "win32":
+    DETACHED = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+else:
+    DETACHED = 0
+
+_STOP_S = 5
+
 
 class Process(Struct, frozen=True):
     """A process id alone is reused."""
@@ -57,25 +64,26 @@ def find_program(name: str) -> str:
     raise ScrimpError(f"Cannot find {name!r} on PATH. Install it, or give its full path.")
 
 
+def own_command(*words: str, module: str = "scrimp") -> list[str]:
+    """Without -P, a `scrimp` or a `json.py` in the user's repository would be run instead."""
+    return [sys.executable, "-P", "-m", module, *words]
+
+
 def start_detached(
-    argv: Sequence[str], output: IO[bytes] | int = subprocess.DEVNULL, cwd: str | None = None
+    argv: Sequence[str], output: IO[bytes] | int = subprocess.DEVNULL
 ) -> subprocess.Popen[bytes]:
     """It has no terminal, so Ctrl-C and closing the window do not reach it."""
-    flags = 0
-    if sys.platform == "win32":
-        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
     return subprocess.Popen(
         argv,
         stdin=subprocess.DEVNULL,
         stdout=output,
         stderr=subprocess.STDOUT,
-        cwd=cwd,
         start_new_session=True,
-        creationflags=flags,
+        creationflags=DETACHED,
     )
 
 
-def stop_tree(process: subprocess.Popen[bytes], wait_s: float = 5) -> None:
+def stop_tree(process: subprocess.Popen[bytes]) -> None:
     """End a process that we started, and whatever it started."""
     import psutil
 
@@ -87,7 +95,7 @@ def stop_tree(process: subprocess.Popen[bytes], wait_s: float = 5) -> None:
         for member in tree:
             with suppress(psutil.Error):
                 end(member)
-        _, tree = psutil.wait_procs(tree, wait_s)
+        _, tree = psutil.wait_procs(tree, _STOP_S)
 
 
 def run_in_front(

@@ -65,7 +65,7 @@ class Receipt:
     def __init__(self, id: str) -> None:
         self.id = id
         self._path = receipt_path(id)
-        private_folder(private_folder(data_folder()) / "receipts")
+        private_folder(self._path.parent)
         self._draft = self._path.with_suffix(f".{new_id()}.part")
         self._file = open(self._draft, "wb", opener=private_opener)  # noqa: SIM115
         self._stored, self._shown = hashlib.sha256(), hashlib.sha256()

@@ -1,6 +1,5 @@
 """One machine's ledger as a file of JSON lines, which another machine merges into its own."""
 
-import os
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -18,7 +17,7 @@ from scrimp.ledger.cards import USAGE_COLUMNS
 from scrimp.ledger.database import Ledger
 from scrimp.ledger.writer import record
 from scrimp.pricing.catalogue import Catalogue
-from scrimp.system.files import private_opener
+from scrimp.system.files import replacing
 from scrimp.team.projects import remember, shared_names
 
 FORMAT = 1
@@ -93,18 +92,14 @@ def export(db: Ledger, path: Path) -> int:
     """Returns how many requests it holds. It replaces no file but an earlier export."""
     if path.exists() and not (path.is_file() and (is_export(path) or not path.stat().st_size)):
         raise ScrimpError(f"{path} exists and is not an export. Name another file.")
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        with open(draft, "wb", opener=private_opener) as file:
+        with replacing(path) as file:
             file.write(msgspec.json.encode(_Head(FORMAT, _repositories(db))) + b"\n")
             for query in _LINES:
                 file.writelines(f"{line}\n".encode() for (line,) in db.execute(query))
             file.write(msgspec.json.encode(_End()) + b"\n")
-        os.replace(draft, path)
     except OSError as error:
         raise ScrimpError(f"Cannot write {path}: {error.strerror}. Name another file.") from None
-    finally:
-        draft.unlink(missing_ok=True)
     return _requests(db)
 
 

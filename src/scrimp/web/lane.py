@@ -4,11 +4,11 @@ import asyncio
 import json
 import os
 import signal
-import subprocess
-import sys
 from asyncio.subprocess import DEVNULL, PIPE, Process
 from collections.abc import Mapping
 from contextlib import suppress
+
+from scrimp.system.processes import DETACHED, own_command
 
 IDLE_S = 30
 
@@ -60,16 +60,13 @@ class Lane:
         if self._closed:
             raise BrokenPipeError
         if self._worker is None or self._worker.returncode is not None:
-            flags = 0
-            if sys.platform == "win32":
-                flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
             self._worker = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", "-m", "scrimp.web.worker", *self._flags),
+                *own_command(*self._flags, module="scrimp.web.worker"),
                 stdin=PIPE,
                 stdout=PIPE,
                 stderr=DEVNULL,
                 start_new_session=True,
-                creationflags=flags,
+                creationflags=DETACHED,
             )
         return self._worker
 

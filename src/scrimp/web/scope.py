@@ -1,6 +1,5 @@
 """Which history an answer is about, and how a query string says so."""
 
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from datetime import date, timedelta
@@ -12,6 +11,7 @@ from msgspec import Meta, Struct
 from scrimp.config.settings import load_settings
 from scrimp.core.errors import ScrimpError
 from scrimp.core.jsonish import problem_of
+from scrimp.core.times import now_ms
 from scrimp.ledger import queries
 from scrimp.ledger.calendar import Calendar, find_zone
 from scrimp.ledger.database import Ledger, open_ledger
@@ -62,7 +62,7 @@ def open_scope(
     except msgspec.ValidationError as error:
         problem = problem_of(error)
         raise BadQuery(f"{problem}. See docs/dashboard.md.") from None
-    settings, now = load_settings(), int(time.time() * 1000)
+    settings, now = load_settings(), now_ms()
     calendar = Calendar(find_zone(settings.timezone))
     since = calendar.day(now) - timedelta(query.days - 1) if query.days else query.since
     opened: AbstractContextManager[Ledger]

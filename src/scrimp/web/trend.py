@@ -2,17 +2,16 @@
 
 from itertools import pairwise
 
+from scrimp.core.times import DAY_MS, HOUR_MS
 from scrimp.ledger import queries
 from scrimp.ledger.calendar import Period
 from scrimp.ledger.queries import ALL_TIME, Span
 from scrimp.pricing.rates import usd
-from scrimp.reports.blocks import HOUR_MS
 from scrimp.reports.records import Record, utc
 from scrimp.reports.usage import Row, total
 from scrimp.web.scope import Scope
 
 NAMED_SERIES = 6
-_DAY_MS = 24 * HOUR_MS
 
 
 def trend(scope: Scope) -> Record:
@@ -49,10 +48,10 @@ def _steps(scope: Scope) -> tuple[str, list[Span]]:
     """Every step of the period, used or not. It ends with today, or with the ledger if later."""
     calendar, (start, end) = scope.calendar, scope.span
     first, last = queries.extent(scope.db) or (scope.now, scope.now)
-    if start == ALL_TIME[0] or start < first - 366 * _DAY_MS:
+    if start == ALL_TIME[0] or start < first - 366 * DAY_MS:
         start = calendar.around("daily", first)[0]
     end = min(end, calendar.around("daily", max(scope.now, last - 1))[1])
-    days = (end - start) / _DAY_MS
+    days = (end - start) / DAY_MS
     if days < 2.5:
         return "hourly", list(pairwise([*range(start, end, HOUR_MS), end]))
     period: Period = "daily" if days < 121 else "weekly" if days < 731 else "monthly"

@@ -6,18 +6,18 @@ It ends when its input does.
 
 import os
 import sys
-import time
 
 import msgspec
 
 from scrimp.config.settings import load_settings
 from scrimp.core.errors import ScrimpError
+from scrimp.core.formats import well_formed
+from scrimp.core.times import MINUTE_MS, now_ms
 from scrimp.ledger import queries
 from scrimp.ledger.calendar import Calendar, find_zone
 from scrimp.ledger.database import open_ledger
 from scrimp.logs.agents import select_agents
 from scrimp.logs.indexer import index
-from scrimp.reports.blocks import MINUTE_MS
 from scrimp.reports.demo import demo_path, fill_demo
 from scrimp.reports.records import Record
 from scrimp.system.cores import usable_cores
@@ -28,7 +28,7 @@ from scrimp.web.scope import BadQuery, open_scope
 
 def refresh(demo: bool) -> Record:
     """Read what is new in the logs. The revision changes whenever an answer might have."""
-    settings, now = load_settings(), int(time.time() * 1000)
+    settings, now = load_settings(), now_ms()
     with open_ledger(demo_path() if demo else None) as db:
         if demo:
             fill_demo(db, Calendar(find_zone(settings.timezone)), now)
@@ -36,7 +36,7 @@ def refresh(demo: bool) -> Record:
         indexed = index(db, settings, agents, workers=usable_cores())
         return {
             "revision": f"{queries.revision(db)}-{now // MINUTE_MS}",
-            "folders": [_text(folder) for folder in indexed.folders],
+            "folders": [well_formed(folder) for folder in indexed.folders],
             "unread_files": len(indexed.problems),
         }
 
@@ -45,12 +45,8 @@ def _refresh_team() -> Record:
     from scrimp.team.reading import open_team
 
     with open_team(load_settings().team_url) as team:
-        revision = f"{team.revision()}-{int(time.time() * 1000) // MINUTE_MS}"
+        revision = f"{team.revision()}-{now_ms() // MINUTE_MS}"
     return {"revision": revision, "folders": [], "unread_files": 0}
-
-
-def _text(path: str) -> str:
-    return path.encode(errors="replace").decode()
 
 
 def _answer(name: str, parameters: dict[str, str], demo: bool) -> tuple[int, object]:
@@ -64,7 +60,7 @@ def _answer(name: str, parameters: dict[str, str], demo: bool) -> tuple[int, obj
         with open_scope(parameters, demo, team, usable_cores()) as scope:
             return 200, answers[name](scope)
     except ScrimpError as error:
-        return 400 if isinstance(error, BadQuery) else 500, {"error": _text(str(error))}
+        return 400 if isinstance(error, BadQuery) else 500, {"error": well_formed(str(error))}
     except Exception as error:
         note_fault(f"answering the dashboard's {name}", error)
         return 500, {"error": f"scrimp could not work this out ({type(error).__name__})."}

@@ -5,6 +5,7 @@ import time
 import zlib
 from contextlib import suppress
 
+from scrimp.system.files import private_folder, private_opener
 from scrimp.system.folders import data_folder_name
 
 _KEPT_S = 60
@@ -16,10 +17,9 @@ def is_ours(event: bytes, source: str) -> bool:
     folder, digest = os.path.join(data_folder_name(), "claims"), zlib.crc32(event)
     path = os.path.join(folder, f"{digest:08x}{len(event):x}")
     with suppress(OSError):
-        for each in (data_folder_name(), folder):
-            os.makedirs(each, 0o700, exist_ok=True)
+        private_folder(folder)
         try:
-            with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            with open(path, "xb", opener=private_opener) as file:
                 file.write(source.encode())
         except FileExistsError:
             with open(path, "rb") as file:

@@ -1,11 +1,10 @@
 """On a prompt, and on resuming: says what a large conversation costs now that its cache is gone."""
 
-import time
-
 from scrimp.agent.hooks.event import Answer, Event
 from scrimp.agent.status_sources import tail
 from scrimp.core.formats import fine_money, short_count, short_duration
-from scrimp.system.stamps import stamp
+from scrimp.core.times import now_ms
+from scrimp.system.folders import stamp
 
 #: In Claude Code's log and in Codex's.
 _COMPACTED = (b'"subtype":"compact_boundary"', b'"type":"compacted"')
@@ -22,7 +21,7 @@ def handle(event: Event) -> Answer | None:
     from scrimp.ledger.calendar import Calendar, find_zone
     from scrimp.reports.snapshot import snapshot_of
 
-    settings, now = load_settings(), int(time.time() * 1000)
+    settings, now = load_settings(), now_ms()
     if not settings.expired_warn_tokens:
         return None
     with open_conversation(event, settings) as (db, session):

@@ -4,9 +4,10 @@ from pathlib import Path
 
 from scrimp.agent.hooks.event import Answer, Event
 from scrimp.core.formats import short_duration
+from scrimp.core.times import DAY_MS, now_ms
 from scrimp.system.repository import STATE, find_root
 
-_OFFERED_FOR_MS = 7 * 86_400_000
+_OFFERED_FOR_MS = 7 * DAY_MS
 
 
 def handle(event: Event) -> Answer | None:
@@ -46,7 +47,7 @@ def _offer(event: Event, root: Path) -> Answer | None:
 
     if event.text("source") in ("resume", "fork") or not (saved := store.trusted(root, Handoff)):
         return None
-    age = max(0, store.now() - saved.at)
+    age = now_ms() - saved.at
     own = saved.conversation.session == event.text("session_id")
     if age > _OFFERED_FOR_MS or not (
         own if event.text("source") == "compact" else claim_offer(saved.hash)

@@ -3,7 +3,7 @@
 from scrimp.agent.hooks.event import Answer, Event
 from scrimp.agent.hooks.wishes import wishes
 from scrimp.guard.hooks import file_to_read
-from scrimp.system.stamps import stamp
+from scrimp.system.folders import stamp
 
 _RANGES = ("limit", "end_line", "pages")
 #: Only a file of this many bytes a token is looked into. Dense data comes close to it.

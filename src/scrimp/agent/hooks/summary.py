@@ -2,7 +2,6 @@
 
 import re
 import sqlite3
-import time
 from contextlib import suppress
 
 import msgspec
@@ -10,6 +9,7 @@ import msgspec
 from scrimp.agent.hooks.conversation import open_conversation
 from scrimp.agent.hooks.event import Event
 from scrimp.config.settings import load_settings
+from scrimp.core.times import now_ms
 from scrimp.ledger import journal, latest
 from scrimp.reports.layers.selection import select
 from scrimp.reports.layers.tree import Node
@@ -30,7 +30,7 @@ def handle(event: Event) -> None:
         with suppress(sqlite3.OperationalError):  # It is busy, and the inbox can wait.
             journal.collect(db)
     summary = {
-        "at": utc(int(time.time() * 1000)),
+        "at": utc(now_ms()),
         "agent": source,
         "session_id": name,
         "model": last.model,

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from scrimp.config.settings import Settings
 from scrimp.config.upstreams import Upstream, all_upstreams, checked_url
 from scrimp.core.errors import ScrimpError
+from scrimp.core.formats import well_formed
 from scrimp.proxy import directory
 from scrimp.proxy.launch.plan import Launch, Planner, Unproxied, bypassing_loopback
 from scrimp.proxy.sharing import Membership, occupant
@@ -65,8 +66,8 @@ def run(argv: list[str], settings: Settings, chosen: Collection[str], label: str
         _upstreams(bases, upstreams, settings.port),
         network_variables(given.env | plan.env),
         agent,
-        os.getcwd().encode(errors="replace").decode(),
-        label.encode(errors="replace").decode(),
+        well_formed(os.getcwd()),
+        well_formed(label),
         [Process.of(os.getpid())],
         choices=settings.choices(),
     )

@@ -1,6 +1,5 @@
 """The changes that would have saved most lately. The rules are in `rules`."""
 
-from datetime import timedelta
 from pathlib import Path
 
 from scrimp.core.sums import added
@@ -25,8 +24,7 @@ def advice(
     db: Ledger, calendar: Calendar, now: int, only: Filter | None = None, workers: int = 1
 ) -> list[Advice]:
     """The largest saving first. No two claim the same dollar, so they can be added up."""
-    today, only = calendar.day(now), only or {}
-    span = calendar.span(today - timedelta(DAYS - 1), today)
+    span, only = calendar.last_days(DAYS, now), only or {}
     groups = queries.spend(db, ("agent", "session"), [span], only)
     chosen = {group.key for group in groups if not _COUNTED.isdisjoint(group.mix.evidence)}
     agents = sorted({agent for agent, _ in chosen})

@@ -9,8 +9,9 @@ from msgspec import Struct
 
 from scrimp.core.choices import Choices
 from scrimp.core.sums import added
+from scrimp.core.times import DAY_MS
 from scrimp.ledger import replays
-from scrimp.ledger.cards import DAY_MS, stored_card
+from scrimp.ledger.cards import stored_card
 from scrimp.ledger.database import Ledger
 from scrimp.ledger.queries import Filter, Span
 from scrimp.ledger.replays import Outcome, Session
