@@ -1,11 +1,13 @@
 """Where each agent's key would have gone, and so where the proxy sends it."""
 
 import json
+import sys
 from importlib import import_module
 from pathlib import Path
 
 import pytest
 
+from scrimp.proxy.launch import claude
 from scrimp.proxy.launch.plan import Launch, Unproxied
 from support.clients import chatgpt_login
 
@@ -184,3 +186,19 @@ def test_a_gateway_in_openais_older_variable_is_not_hidden_by_the_newer(planned)
 def test_our_base_url_does_not_cost_claude_code_its_tool_search(planned, env, search):
     """Headroom 746."""
     assert planned("claude", **env)[1].env["ENABLE_TOOL_SEARCH"] == search
+
+
+@pytest.mark.parametrize("name", ["managed-settings.json", "managed-settings.d/10.json"])
+def test_claude_is_given_no_base_url_that_its_policy_forbids(planned, home, monkeypatch, name):
+    monkeypatch.setitem(claude._MANAGED, sys.platform, str(home.path / "admin"))
+    assert planned("claude", {f"admin/{name}": '{"model": "opus"}'})[1].env["ANTHROPIC_BASE_URL"]
+    with pytest.raises(Unproxied, match="allowedProviders"):
+        planned("claude", {f"admin/{name}": '{"allowedProviders": ["anthropic"]}'})
+
+
+def test_server_managed_settings_matter_only_where_claude_would_apply_them(planned):
+    assert planned("claude", {".claude/remote-settings.json": "{}"})[0] == {}
+    files = {".claude/remote-settings.json": '{"permissions": {"deny": ["Bash"]}}'}
+    assert planned("claude", files, ANTHROPIC_BASE_URL=GATEWAY)[0] == {"anthropic": GATEWAY}
+    with pytest.raises(Unproxied, match="organisation"):
+        planned("claude", files, ANTHROPIC_BASE_URL="https://api.anthropic.com/")

@@ -211,6 +211,7 @@ def test_a_missing_agent_gets_one_line(home):
         ({"CLAUDE_CODE_USE_BEDROCK": "1"}, {}, "Amazon Bedrock"),
         ({}, {".claude/settings.json": '\ufeff{"env": {"CLAUDE_CODE_USE_VERTEX": 1}}'}, "Vertex"),
         ({}, {".claude/settings.json": '{"env": {},}'}, "not valid JSON"),
+        ({}, {".claude/remote-settings.json": '{"model": "opus"}'}, "organisation's settings"),
         (
             {},
             {"p/.claude/settings.local.json": '{"env": {"HTTPS_PROXY": "x"}}'},
@@ -272,3 +273,11 @@ def test_a_program_that_cannot_be_pointed_at_the_users_upstream_is_not_run(home)
     flag = "--upstream=anthropic=http://127.0.0.1:9"
     done = home.scrimp("run", flag, *program, cwd=home.path, check=False)
     assert (done.returncode, done.stdout) == (1, "") and "your anthropic upstream" in done.stderr
+
+
+def test_ssl_meters_claude_without_losing_its_organisations_settings(home):
+    home.write(".claude/remote-settings.json", '{"model": "opus"}')
+    claude = home.write("bin/claude", '#!/bin/sh\necho "$ANTHROPIC_BASE_URL $HTTPS_PROXY"\n')
+    claude.chmod(0o700)
+    done = home.scrimp("run", "--ssl", claude, env={"SCRIMP_PORT": "0"}, cwd=home.repository())
+    assert done.stdout.startswith(" http://")

@@ -8,6 +8,7 @@ import os
 import sys
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import msgspec
 
@@ -33,6 +34,7 @@ _MANAGED = {
     "darwin": "/Library/Application Support/ClaudeCode",
     "win32": r"C:\Program Files\ClaudeCode",
 }
+_PINS = ("allowedProviders", "forceLoginGatewayUrl")
 _SETTINGS = msgspec.json.Decoder(dict[str, Any])
 
 
@@ -46,6 +48,7 @@ def plan(given: Launch) -> Plan:
             raise Unproxied(reason)
 
     def launch(urls: dict[str, str], folder: Path) -> Launch:
+        _check_policy(given, seen.get(BASE_URL, ""))
         ours = {BASE_URL: urls["anthropic"], "CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1"}
         if not seen.get(BASE_URL) and "ENABLE_TOOL_SEARCH" not in seen:
             ours["ENABLE_TOOL_SEARCH"] = "true"  # Any base URL may turn it off.
@@ -61,9 +64,29 @@ def plan(given: Launch) -> Plan:
     return Plan({"anthropic": seen.get(BASE_URL, "")}, launch, env)
 
 
+def _check_policy(given: Launch, base: str) -> None:
+    """An organisation's rules may forbid a base URL, or be lost behind one. `--ssl` sets none."""
+    for path in _managed_files():
+        if name := next((name for name in _PINS if _read(path).get(name) is not None), None):
+            raise Unproxied(f"{path} sets {name}, which forbids our base URL")
+    is_direct = not base or urlsplit(base).hostname == "api.anthropic.com"
+    if is_direct and _read(_own_folder(given) / "remote-settings.json"):
+        raise Unproxied(
+            "it would ignore your organisation's settings behind a base URL, which --ssl avoids"
+        )
+
+
+def _own_folder(given: Launch) -> Path:
+    return Path(given.env.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+
+
+def _managed_files() -> list[Path]:
+    folder = Path(_MANAGED.get(sys.platform, "/etc/claude-code"))
+    return [folder / "managed-settings.json", *sorted(folder.glob("managed-settings.d/*.json"))]
+
+
 def _settings_env(given: Launch, flagged: dict[str, str]) -> dict[str, str]:
-    moved = given.env.get("CLAUDE_CONFIG_DIR")
-    own = Path(moved) if moved else Path.home() / ".claude"
+    moved, own = given.env.get("CLAUDE_CONFIG_DIR"), _own_folder(given)
     _, chosen = _take_option(given.argv, "--setting-sources")
     sources = ("user", "project", "local") if chosen is None else chosen.replace(" ", "").split(",")
     env = _variables(_read((own if moved else Path.home()) / ".claude.json"))
@@ -78,9 +101,7 @@ def _settings_env(given: Launch, flagged: dict[str, str]) -> dict[str, str]:
             env |= _unless_redirecting(path)
     env |= flagged
 
-    managed = Path(_MANAGED.get(sys.platform, "/etc/claude-code"))
-    extra = sorted((managed / "managed-settings.d").glob("*.json"))
-    for path in (managed / "managed-settings.json", *extra):
+    for path in _managed_files():
         env |= _unless_redirecting(path)
     return env
 

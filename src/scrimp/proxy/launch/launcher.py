@@ -92,8 +92,11 @@ def run(argv: list[str], settings: Settings, chosen: Collection[str], label: str
             env["SCRIMP_PROFILE"] = settings.profile
             env["SCRIMP_TOOL_COMPRESSION"] = str(settings.tool_compression).lower()
             return run_in_front(launch.argv, launch.env | env, membership.agent_started)
+    except Unproxied as refusal:
+        why = str(refusal)
     finally:
         membership.leave()
+    return direct(why, plan.bases)
 
 
 def _upstreams(

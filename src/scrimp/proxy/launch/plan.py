@@ -28,6 +28,7 @@ class Plan(Struct):
     #: Each upstream that it uses, with the base URL that the user has already given it, or "".
     bases: dict[str, str]
     #: Given our base URL for each of those, and a private folder that lasts while the agent runs.
+    #: Raises `Unproxied` if only a base URL is the obstacle, so that `--ssl` may still work.
     launch: Callable[[dict[str, str], Path], Launch]
     #: Variables that its settings files add to its environment.
     env: dict[str, str] = {}
