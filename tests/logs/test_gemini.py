@@ -111,6 +111,11 @@ def test_the_registry_names_a_project(home, folder, project):
     assert threads(home) == [("root", "", project)]
 
 
+def test_logs_of_the_macos_sandbox_are_found(home):
+    home.write(f".cache/{CHAT}", [HEADER, reply(1)])
+    assert_billed(home, 1)
+
+
 def test_subagents_belong_to_their_parents_conversation(home):
     home.write(CHAT, [HEADER, reply(1)])
     header = {"sessionId": "scout", "kind": "subagent"}
