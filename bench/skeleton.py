@@ -72,7 +72,8 @@ def sources(folders):
         language = language_of(path.name)
         wanted = language and sizes[language] < MOST_BYTES and path.is_file()
         if wanted and (size := path.stat().st_size) <= MAX_CHARACTERS / 4:  # not a bundle
-            found[language][str(path)] = path.read_bytes().decode("utf-8-sig", "replace")
+            text = path.read_bytes().replace(b"\0", b" ")  # or the command would leave it out
+            found[language][str(path)] = text.decode("utf-8-sig", "replace")
             sizes[language] += size
     return {language: texts for language, texts in found.items() if sizes[language] >= LEAST_BYTES}
 
