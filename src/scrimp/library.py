@@ -19,7 +19,7 @@ from scrimp.core.turn import Usage
 from scrimp.ledger import latest, queries
 from scrimp.ledger.calendar import Calendar, find_zone
 from scrimp.ledger.database import Ledger, open_ledger
-from scrimp.logs.agents import select_agents
+from scrimp.logs.agents import only_agents
 from scrimp.logs.indexer import index
 from scrimp.pricing.rates import usd
 from scrimp.proxy.embedded import RunningProxy
@@ -119,7 +119,7 @@ def load_rollups(
     settings = settings or load_settings()
     with _history(settings) as (db, calendar):
         span = calendar.span(since, until)
-        found = report(db, Question(kind, calendar, now_ms(), span, _only(settings)))
+        found = report(db, Question(kind, calendar, now_ms(), span, only_agents(settings.sources)))
     plain = msgspec.json.encode({"rows": records(found), "totals": figures(found.total)})
     return msgspec.json.decode(plain, type=dict[str, Any])
 
@@ -138,18 +138,14 @@ def save_dashboard(
     settings = settings or load_settings()
     with _history(settings) as (db, calendar):
         span = calendar.span(since, until)
-        export_dashboard(Scope(db, calendar, now_ms(), span, _only(settings)), Path(path))
-
-
-def _only(settings: Settings) -> queries.Filter:
-    if not settings.sources:
-        return {}
-    return {"agent": [agent.id for agent in select_agents(settings.sources)]}
+        export_dashboard(
+            Scope(db, calendar, now_ms(), span, only_agents(settings.sources)), Path(path)
+        )
 
 
 @contextmanager
 def _history(settings: Settings) -> Iterator[tuple[Ledger, Calendar]]:
     with open_ledger() as db:
-        index(db, settings, select_agents(settings.sources))
+        index(db, settings)
         with queries.snapshot(db):
             yield db, Calendar(find_zone(settings.timezone))

@@ -11,8 +11,8 @@ from scrimp.core.times import now_ms
 from scrimp.ledger import queries
 from scrimp.ledger.calendar import Calendar, find_zone
 from scrimp.ledger.database import Ledger, open_ledger
-from scrimp.logs.agents import select_agents
 from scrimp.logs.indexer import index
+from scrimp.pricing.rates import PICO_PER_USD
 from scrimp.reports.cache import cache_view
 from scrimp.reports.layers.selection import Selection, find_conversation, select
 from scrimp.reports.layers.tree import Node
@@ -50,7 +50,7 @@ def cache(project: Path, session: str) -> str:
     priced = selection.total.spend.known_cost is not None
 
     def dollars(usd: float) -> str:
-        return money(round(usd * 10**12) if priced else None)
+        return money(round(usd * PICO_PER_USD) if priced else None)
 
     lines = [
         _heading(selection),
@@ -83,7 +83,7 @@ def _opened(project: Path) -> Iterator[tuple[Ledger, queries.Filter, Calendar]]:
     """What is answered goes to a provider, so other projects stay out of it."""
     settings = load_settings()
     with open_ledger(wait_s=5) as db:
-        index(db, settings, select_agents(settings.sources))
+        index(db, settings)
         with queries.snapshot(db):
             own = projects_in(project, queries.values_of(db, "project"))
             yield db, {"project": own}, Calendar(find_zone(settings.timezone))

@@ -91,7 +91,7 @@ class Receipt(Tool):
     offset: Offset = 0
 
     def answer(self, project: Path) -> str:
-        _, content = read_receipt(self.id.strip().removesuffix("]").lower())
+        _, content = read_receipt(self.id)
         return _page(content.decode(errors="replace"), self.offset)
 
 

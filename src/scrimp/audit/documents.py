@@ -10,7 +10,7 @@ from typing import Any
 
 from scrimp.audit.trees import MAX_BYTES
 from scrimp.config.adapters import Imports
-from scrimp.core.jsonish import BAD_DATA, json_with_comments, toml_table
+from scrimp.core.jsonish import BAD_DATA, json_with_comments, lookup, toml_table
 
 MAX_YAML = 32_000  # characters. Longer front matter is read line by line.
 MAX_FLOW_NESTING = 200
@@ -74,10 +74,7 @@ class Document:
         return _yaml(self._front[1] or "") if self._front else {}
 
     def value(self, key: str) -> Any:
-        found: Any = self.fields
-        for name in key.split("."):
-            found = found.get(name) if isinstance(found, dict) else None
-        return found
+        return lookup(self.fields, *key.split("."))
 
     def strings(self, key: str) -> list[str]:
         value = self.value(key)

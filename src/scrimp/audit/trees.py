@@ -135,7 +135,6 @@ class Tree:
 class Commit(Tree):
     def __init__(self, root: Path, commit: str) -> None:
         super().__init__(root)
-        self._commit = commit
         self._links: dict[str, str] = {}
         self._files: dict[str, str] = {}  # the id of each one's content
         for line in os.fsdecode(git(root, "ls-tree", "-rz", commit) or b"").split("\0")[:-1]:

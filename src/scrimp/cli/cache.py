@@ -59,7 +59,7 @@ def _screen(view: Cache, history: History, selection: Selection, rows: int) -> l
         lines += [*_causes(view, selection, width), ""]
         lines += [*_rebuilds(view, history, selection, rows, width), ""]
         more = f" See them all with --rows {len(view.rebuilds)}." * (len(view.rebuilds) > rows)
-        lines += [click.style(line, dim=True) for line in notes.wrapped(_LEGEND + more, width)]
+        lines += notes.small_print(_LEGEND + more, width)
     return lines + notes.footnotes(selection.total, width)
 
 

@@ -11,7 +11,7 @@ from scrimp import __version__
 from scrimp.cli import options
 from scrimp.cli.history import History, open_history
 from scrimp.cli.output import warn
-from scrimp.cli.team_history import check_team, open_either, team_options
+from scrimp.cli.team_history import check_team, open_either
 from scrimp.config.settings import load_settings
 from scrimp.ledger.queries import Span
 from scrimp.system.cores import usable_cores
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 @options.project
 @options.account
 @options.demo
-@team_options
+@options.team
 @click.option(
     "--host", metavar="ADDRESS", help="With --team, listen here. Any but loopback needs a token."
 )

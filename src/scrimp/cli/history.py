@@ -1,32 +1,28 @@
 """Opens the history that a command reports on: the ledger brought up to date, or the demo."""
 
-import sys
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
 
-import click
 from msgspec import Struct
 from msgspec.structs import replace
 
 from scrimp.cli.output import from_home, warn
+from scrimp.cli.progress import showing_progress
 from scrimp.config.settings import Settings, load_settings
 from scrimp.core.formats import plural, printable
 from scrimp.core.times import now_ms
 from scrimp.ledger import queries
 from scrimp.ledger.calendar import Calendar, find_zone
 from scrimp.ledger.database import Ledger, open_ledger
-from scrimp.logs.agents import Agent, select_agents
+from scrimp.logs.agents import Agent, only_agents, select_agents
 from scrimp.logs.indexer import index
 from scrimp.reports.names import find_account, find_project
 from scrimp.system import inbox
 from scrimp.system.cores import usable_cores
 
 MAX_PROBLEMS_NAMED = 5
-_PROGRESS_AFTER_S = 0.4
-_PROGRESS_EVERY_S = 0.1
 
 
 class History(Struct):
@@ -74,7 +70,7 @@ def open_history(
     calendar = Calendar(find_zone(timezone or settings.timezone))
     sources = settings.sources if sources is None else sources
     agents = select_agents(sources)
-    only: queries.Filter = {"agent": [agent.id for agent in agents]} if sources else {}
+    only = only_agents(sources)
     if demo:
         from scrimp.reports.demo import demo_path, fill_demo
     with open_ledger(demo_path() if demo else None) as db:
@@ -133,31 +129,3 @@ def _index(db: Ledger, settings: Settings, agents: list[Agent]) -> list[str]:
     if more := len(problems[MAX_PROBLEMS_NAMED:]):
         warn(f"{plural(more, 'more file')} could not be read in full.")
     return indexed.folders
-
-
-@contextmanager
-def showing_progress(
-    title: str, amount: Callable[[int], str]
-) -> Iterator[Callable[[int, int], None] | None]:
-    """Yields what to call with the work done and its total, if anyone is watching."""
-    progress = _Progress(title, amount)
-    try:
-        yield progress.show if sys.stderr.isatty() else None
-    finally:
-        progress.clear()
-
-
-class _Progress:
-    def __init__(self, title: str, amount: Callable[[int], str]) -> None:
-        self._title, self._amount = title, amount
-        self._due, self._line = time.monotonic() + _PROGRESS_AFTER_S, ""
-
-    def show(self, done: int, total: int) -> None:
-        if time.monotonic() >= self._due:
-            self._due = time.monotonic() + _PROGRESS_EVERY_S
-            self._line = f"{self._title}: {done * 100 // max(total, 1)}% of {self._amount(total)}"
-            click.echo(f"\r{self._line}", nl=False, err=True)
-
-    def clear(self) -> None:
-        if self._line:
-            click.echo(f"\r{' ' * len(self._line)}\r", nl=False, err=True)

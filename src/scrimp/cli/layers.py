@@ -10,7 +10,6 @@ from scrimp.cli import options
 from scrimp.cli.layers_screen import Screen
 from scrimp.cli.output import print_json, print_lines
 from scrimp.cli.selecting import open_selection, selecting
-from scrimp.cli.team_history import team_options
 from scrimp.reports.layers.records import TITLES
 from scrimp.reports.layers.view import ROWS, layers_view
 
@@ -19,7 +18,7 @@ _ROWS_SHOWN, _CHILDREN_SHOWN = 5, 3
 
 @click.command("layers")
 @selecting
-@team_options
+@options.team
 @click.option(
     "-l",
     "--layer",

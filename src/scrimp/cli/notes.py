@@ -47,6 +47,10 @@ def wrapped(text: str, width: int) -> list[str]:
     return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
 
 
+def small_print(text: str, width: int) -> list[str]:
+    return [click.style(line, dim=True) for line in wrapped(text, width)]
+
+
 def footnotes(total: Row, width: int) -> list[str]:
     billing = total.mix.billing
     basis = f"Evidence: {', '.join(total.mix.evidence)}."
@@ -56,7 +60,7 @@ def footnotes(total: Row, width: int) -> list[str]:
         basis += " Includes subscription use, whose dollars are API-equivalent."
     elif "" in billing:
         basis += " On a subscription, dollars are API-equivalent."
-    lines = [click.style(line, dim=True) for line in wrapped(basis, width)]
+    lines = small_print(basis, width)
     if total.spend.unpriced:
         lines += [click.style(line, fg="yellow") for line in wrapped(unpriced_note(total), width)]
     return lines

@@ -1,15 +1,24 @@
-"""The flags that every command over history shares."""
+"""The flags that several commands share."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import date
+from functools import reduce
 from pathlib import Path
+from typing import Any, TypeVar
 
 import click
 
 from scrimp.cli import completing
 
 MAX_LAST = 10_000
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    """One decorator for several, which the help lists in this order."""
+    return lambda command: reduce(lambda inner, option: option(inner), reversed(options), command)
 
 
 class Day(click.ParamType[date]):
@@ -115,4 +124,11 @@ html = click.option(
     type=click.Path(path_type=Path, readable=False),
     metavar="FILE",
     help="Save it as one page that needs no server.",
+)
+period = together(since, until, last)
+scope = together(timezone, project, source, account)
+team = together(
+    click.option("--team", is_flag=True, help="Read the team ledger instead."),
+    click.option("--person", metavar="NAME", help="With --team, one member."),
+    click.option("--group", metavar="NAME", help="With --team, one group."),
 )

@@ -35,10 +35,7 @@ _NEXT = "`scrimp layers` shows what ate it, and `scrimp replay` what would save.
 
 
 @click.command("overview")
-@options.timezone
-@options.project
-@options.source
-@options.account
+@options.scope
 @options.as_json
 @options.demo
 @options.offline

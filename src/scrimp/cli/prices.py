@@ -1,8 +1,7 @@
 """`scrimp prices`"""
 
-from collections.abc import Callable
 from datetime import UTC, date, datetime
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -22,7 +21,6 @@ from scrimp.system.network import Client
 if TYPE_CHECKING:
     from scrimp.providers.updating import Comparison
 
-F = TypeVar("F", bound=Callable[..., None])
 
 _TITLES = ("Input", "Output", "Cache\nread", "Cache\nwrite", "Long\nwrite")
 
@@ -32,8 +30,7 @@ def command() -> None:
     """Rates are dollars per million tokens. Only `show` works without the network."""
 
 
-def _live(function: F) -> F:
-    return options.allow_network(options.allow_private_network(options.as_json(function)))
+_live = options.together(options.allow_network, options.allow_private_network, options.as_json)
 
 
 @command.command("show")

@@ -1,16 +1,14 @@
 """The flags that `run` and `serve` share."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 import click
 from msgspec.structs import replace
 
+from scrimp.cli.options import together
 from scrimp.config.settings import Settings, load_settings
 from scrimp.config.upstreams import with_flags
 from scrimp.core.choices import Profile
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 port_option = click.option(
     "--port",
@@ -34,41 +32,37 @@ upstream_option = click.option(
 )
 
 
-def saving_options(command: F) -> F:
-    """Each is passed to the command under the name of the setting that it overrides."""
-    options = [
-        click.option(
-            "--profile",
-            type=click.Choice(get_args(Profile)),
-            help="observe changes nothing; safe, the default, changes only cache markers;"
-            " lean also shortens and clears tool results.",
-        ),
-        click.option(
-            "--passthrough", "profile", flag_value="observe", help="The same as --profile observe."
-        ),
-        click.option(
-            "--no-session-cache",
-            "cache_markers",
-            flag_value=False,
-            default=None,
-            help="Leave cache markers as they are.",
-        ),
-        click.option(
-            "--no-tool-compression",
-            "tool_compression",
-            flag_value=False,
-            default=None,
-            help="Under lean, leave tool results as they are.",
-        ),
-        click.option(
-            "--keep-warm/--no-keep-warm",
-            default=None,
-            help="With an API key, refresh an idle cache for as long as your pauses make that pay.",
-        ),
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+#: Each is passed to the command under the name of the setting that it overrides.
+saving_options = together(
+    click.option(
+        "--profile",
+        type=click.Choice(get_args(Profile)),
+        help="observe changes nothing; safe, the default, changes only cache markers;"
+        " lean also shortens and clears tool results.",
+    ),
+    click.option(
+        "--passthrough", "profile", flag_value="observe", help="The same as --profile observe."
+    ),
+    click.option(
+        "--no-session-cache",
+        "cache_markers",
+        flag_value=False,
+        default=None,
+        help="Leave cache markers as they are.",
+    ),
+    click.option(
+        "--no-tool-compression",
+        "tool_compression",
+        flag_value=False,
+        default=None,
+        help="Under lean, leave tool results as they are.",
+    ),
+    click.option(
+        "--keep-warm/--no-keep-warm",
+        default=None,
+        help="With an API key, refresh an idle cache for as long as your pauses make that pay.",
+    ),
+)
 
 
 def settings_with(upstreams: tuple[str, ...], **flags: Any) -> Settings:

@@ -24,7 +24,7 @@ def command(id: str | None, as_json: bool) -> None:
     A receipt is redacted: the secrets that were in it cannot be recovered.
     """
     if id:
-        _show(id.strip().removesuffix("]").lower(), as_json)
+        _show(id, as_json)
     elif as_json:
         print_json({"receipts": list_receipts()})
     else:

@@ -6,8 +6,9 @@ from typing import Any
 import click
 
 from scrimp.cli import notes, options
-from scrimp.cli.history import open_history, showing_progress
+from scrimp.cli.history import open_history
 from scrimp.cli.output import print_json, print_lines, screen_width
+from scrimp.cli.progress import showing_progress
 from scrimp.cli.table import Column, table
 from scrimp.core.formats import money, plural, share
 from scrimp.ledger import replays
@@ -38,13 +39,8 @@ _PAYERS = {
 
 
 @click.command("replay")
-@options.since
-@options.until
-@options.last
-@options.timezone
-@options.project
-@options.source
-@options.account
+@options.period
+@options.scope
 @click.option(
     "--all", "everything", is_flag=True, help="Play lean on every transcript, however many."
 )
@@ -91,8 +87,11 @@ def _screen(found: Replay, demo: bool, width: int) -> list[str]:
             lines += ["", *_profiles(_PAYERS[billing], outcome, width)] * bool(outcome.modelled)
         lines += [*_levers(total, width), "", *_projects(found.projects, width), ""]
         lines += _suggestions(total, width)
-    basis = [line for text in _basis(found) for line in notes.wrapped(text, width)]
-    return [*lines, "", *(click.style(line, dim=True) for line in basis)]
+    return [
+        *lines,
+        "",
+        *(line for text in _basis(found) for line in notes.small_print(text, width)),
+    ]
 
 
 def _profiles(title: str, outcome: Outcome, width: int) -> list[str]:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from scrimp.cli import notes, options
 from scrimp.cli.history import History
 from scrimp.cli.output import print_csv, print_json, print_lines, screen_width, warn
-from scrimp.cli.team_history import open_either, team_options
+from scrimp.cli.team_history import open_either
 from scrimp.ledger.calendar import WEEKDAYS
 from scrimp.ledger.queries import Remote, values_of
 from scrimp.reports.names import project_names
@@ -48,7 +48,7 @@ _TITLES = {
 @options.project
 @options.source
 @options.account
-@team_options
+@options.team
 @click.option("-i", "--instances", is_flag=True, help="Give each project its own rows.")
 @click.option("-b", "--breakdown", is_flag=True, help="Show each row's share by model.")
 @click.option(

@@ -41,13 +41,8 @@ _NOTHING = (
 
 @click.command("savings")
 @options.repository
-@options.since
-@options.until
-@options.last
-@options.timezone
-@options.project
-@options.source
-@options.account
+@options.period
+@options.scope
 @click.option("--model", metavar="NAME", help="Price what has no known price as this model.")
 @click.option(
     "--input-per-m",
@@ -132,7 +127,7 @@ def _screen(found: Savings, width: int) -> list[str]:
             title += " (latest)" if title == "Day" else " (best and worst)"
             rows = rows[-_ROWS:] if groups is found.days else rows[:half] + rows[-half:]
         lines += [*_table(title, rows, width), ""]
-    return lines + [click.style(line, dim=True) for line in notes.wrapped(_basis(found), width)]
+    return lines + notes.small_print(_basis(found), width)
 
 
 def _summary(total: Saved) -> list[str]:

@@ -1,11 +1,11 @@
 """How `layers` and `cache` are told which conversations to show, and how they say which."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
@@ -23,21 +23,19 @@ from scrimp.reports.layers.selection import (
 from scrimp.reports.names import project_names, session_names
 from scrimp.system.cores import usable_cores
 
-F = TypeVar("F", bound=Callable[..., Any])
-
 MAX_WIDTH = 110
 
 
-def selecting(command: F) -> F:
-    """Adds the argument and the options that `open_selection` takes."""
-    target = click.argument(
+#: The argument and the options that `open_selection` takes.
+selecting = options.together(
+    click.argument(
         "target", required=False, metavar="[SESSION|FILE]", shell_complete=completing.sessions
-    )
-    period = options.since, options.until, options.last, options.timezone
-    scope = options.project, options.source, options.account
-    for decorate in reversed((target, *period, *scope, options.demo, options.offline)):
-        command = decorate(command)
-    return command
+    ),
+    options.period,
+    options.scope,
+    options.demo,
+    options.offline,
+)
 
 
 @contextmanager
@@ -46,7 +44,6 @@ def open_selection(
     since: date | None,
     until: date | None,
     last: int | None,
-    timeline: bool = False,
     **scope: Any,
 ) -> Iterator[tuple[History, Selection]]:
     options.check_period(since, until, last)
@@ -62,7 +59,7 @@ def open_selection(
         elif not (file or since or until or last or filtered):
             only = latest_conversation(db, only, Path(os.path.abspath(os.curdir)))
         span = history.span(since, until, last)
-        yield history, select(db, span, only, timeline, usable_cores())
+        yield history, select(db, span, only, workers=usable_cores())
 
 
 def heading(title: str, history: History, selection: Selection, width: int) -> list[str]:
@@ -83,11 +80,8 @@ def heading(title: str, history: History, selection: Selection, width: int) -> l
         title += f": {found[0].label}" if found[0].label else ""
     else:
         facts = [plural(len(found), "conversation"), where, days]
-    lines = notes.wrapped(printable(" · ".join(facts)), width)
-    return [
-        *notes.heading(printable(title)[:width], history.demo),
-        *(click.style(line, dim=True) for line in lines),
-    ]
+    which = notes.small_print(printable(" · ".join(facts)), width)
+    return notes.heading(printable(title)[:width], history.demo) + which
 
 
 def _file(target: str) -> Path | None:

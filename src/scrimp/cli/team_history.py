@@ -1,8 +1,8 @@
 """Opens the team ledger in place of this machine's, for the commands that take --team."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
@@ -11,22 +11,14 @@ from scrimp.config.settings import load_settings
 from scrimp.core.errors import ScrimpError
 from scrimp.core.times import now_ms
 from scrimp.ledger.calendar import Calendar, find_zone
-from scrimp.ledger.queries import Filter, values_of
-from scrimp.logs.agents import select_agents
+from scrimp.ledger.queries import values_of
+from scrimp.logs.agents import only_agents
 from scrimp.reports.names import find_project
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 class TeamHistory(History):
     def why_empty(self) -> list[str]:
         return ["Nothing in the team ledger matches. Members fill it with `scrimp team push`."]
-
-
-def team_options(command: F) -> F:
-    command = click.option("--group", metavar="NAME", help="With --team, one group.")(command)
-    command = click.option("--person", metavar="NAME", help="With --team, one member.")(command)
-    return click.option("--team", is_flag=True, help="Read the team ledger instead.")(command)
 
 
 def open_either(
@@ -58,7 +50,7 @@ def _open_team(
 
     settings = load_settings()
     calendar = Calendar(find_zone(timezone or settings.timezone))
-    only: Filter = {"agent": [agent.id for agent in select_agents(sources)]} if sources else {}
+    only = only_agents(sources)
     with open_team(settings.team_url) as db:
         if person:
             only["person"] = _found("person", person, person in values_of(db, "person") and person)

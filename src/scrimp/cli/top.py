@@ -23,7 +23,6 @@ from scrimp.guard.notices import notices
 from scrimp.ledger import queries
 from scrimp.ledger.calendar import Calendar
 from scrimp.ledger.database import open_ledger
-from scrimp.logs.agents import select_agents
 from scrimp.logs.indexer import index
 from scrimp.proxy import directory
 from scrimp.reports.live import Activity, activity, activity_record
@@ -96,7 +95,7 @@ class _Screen:
         try:
             with open_ledger(wait_s=_FRAME_S) as db:
                 if (began := time.monotonic()) >= self._due:
-                    index(db, self.settings, select_agents(self.settings.sources))
+                    index(db, self.settings)
                     pause = _PAUSE_PER_WORK * (time.monotonic() - began)
                     self._due = began + min(pause, _LONGEST_PAUSE_S)
                 with queries.snapshot(db):

@@ -29,7 +29,7 @@ _EMPTY = "No requests yet. They appear here as soon as an agent makes them."
 
 
 def summary(found: Activity, proxies: list[Listing], settings: Settings) -> list[str]:
-    today, lately, hits = found.today, found.lately, found.cache_hit_pct
+    today, lately, hits = found.today, found.lately, found.today.spend.hit_percent
     billing = today.mix.billing
     spent = click.style(notes.cost(today), fg="green", bold=True)
     if "subscription" in billing:

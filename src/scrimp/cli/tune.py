@@ -7,8 +7,9 @@ import click
 from msgspec.structs import asdict
 
 from scrimp.cli import notes, options
-from scrimp.cli.history import open_history, showing_progress
+from scrimp.cli.history import open_history
 from scrimp.cli.output import print_json, print_lines, screen_width, warn
+from scrimp.cli.progress import showing_progress
 from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import plural, printable
 from scrimp.govern import experiments, tuning

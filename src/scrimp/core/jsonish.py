@@ -47,6 +47,13 @@ def toml_table(text: str) -> dict[str, Any]:
     return tomllib.loads(text)
 
 
+def lookup(table: object, *names: str) -> Any:
+    """None wherever a name is missing, or what stands before it is no table."""
+    for name in names:
+        table = table.get(name) if isinstance(table, dict) else None
+    return table
+
+
 def problem_of(error: Exception, content: bytes | None = None, kind: Any = None) -> str:
     """One of `BAD_DATA`, for someone who wrote `content` by hand, to be read as a `kind`."""
     if isinstance(error, UnicodeDecodeError):

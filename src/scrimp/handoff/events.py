@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from scrimp.core.jsonish import BAD_DATA, decode
-from scrimp.logs.scanner import MAX_RECORD_BYTES, open_log
+from scrimp.logs.scanner import decoded
 
 Record = dict[str, Any]
 
@@ -39,20 +39,9 @@ _SCRIPTED_PLAN = re.compile(r"""step"?:\s*"((?:[^"\\]|\\.)*+)",\s*"?status"?:\s*
 
 
 def events(agent: str, path: str) -> Iterator[Event]:
-    for record in _records(path):
+    for record in decoded(path, _RECORD):
         with suppress(*ODD_SHAPE):
             yield from list(READERS[agent](record))
-
-
-def _records(path: str) -> Iterator[Record]:
-    try:
-        with open_log(path) as stream:
-            read = stream.read if path.endswith(".json") else stream.readline
-            while line := read(MAX_RECORD_BYTES):
-                with suppress(*BAD_DATA):
-                    yield decode(_RECORD, line)
-    except Exception:  # Each decompressor has errors of its own, and indexing has named the file.
-        return
 
 
 def _texts(content: Any) -> list[str]:

@@ -19,7 +19,7 @@ from scrimp.core.jsonish import BAD_DATA, decode
 from scrimp.core.subjects import MAX_NAME
 from scrimp.core.turn import Count, Thread, Turn, Usage
 from scrimp.pricing.catalogue import Catalogue
-from scrimp.pricing.rates import Card, Rates
+from scrimp.pricing.rates import PICO_PER_USD, Card, Rates
 
 MAX_LINE_BYTES = 10_000
 
@@ -83,6 +83,6 @@ def _usage(row: _Row, rates: Rates) -> Usage:
     least = rates.cost(Usage(rest, cache_read=row.cr))
     most = rates.cost(Usage(output=rest, cache_read=row.cr))
     if row.c and least is not None and most is not None and most > least:
-        output = round(rest * (row.c * 10**12 - least) / (most - least))
+        output = round(rest * (row.c * PICO_PER_USD - least) / (most - least))
     output = min(max(output, 0), rest)
     return Usage(rest - output, cache_read=row.cr, output=output, reasoning=min(row.th, output))

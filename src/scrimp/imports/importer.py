@@ -16,7 +16,6 @@ from scrimp.imports.merging import Outcome, SettingsFile
 from scrimp.imports.responses import read_response
 from scrimp.ledger.database import Ledger, open_ledger, transaction
 from scrimp.ledger.writer import record
-from scrimp.logs.agents import select_agents
 from scrimp.logs.indexer import index
 from scrimp.shrink.redaction import Redactor
 from scrimp.team import archive
@@ -61,7 +60,7 @@ def import_paths(paths: Sequence[Path], dry_run: bool, with_keys: bool) -> list[
             reading.file.save()
         return [imported for imported, _ in found]
     with open_ledger() as db:
-        index(db, reading.settings, select_agents(reading.settings.sources))
+        index(db, reading.settings)
         with transaction(db):
             for imported, turns in found:
                 imported.requests, imported.added = len(turns), _store(db, turns, reading.settings)

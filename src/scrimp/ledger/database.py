@@ -5,11 +5,11 @@ import sqlite3
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 
 from scrimp.core.errors import ScrimpError
-from scrimp.system.files import private_folder, private_opener
+from scrimp.system.files import file_lock, private_opener
 from scrimp.system.folders import data_folder
 
 Ledger = sqlite3.Connection
@@ -90,12 +90,8 @@ def _create(path: Path) -> int:
         raise ScrimpError(f"Cannot create the ledger {path}: {error.strerror}. {remedy}") from None
 
 
-@contextmanager
-def _exclusively(path: Path) -> Iterator[None]:
-    from filelock import FileLock
-
-    with FileLock(private_folder(path.parent) / f"{path.name}.lock", mode=0o600):
-        yield
+def _exclusively(path: Path) -> AbstractContextManager[object]:
+    return file_lock(Path(f"{path}.lock"))
 
 
 def _connect(path: Path, wait_s: float) -> Ledger:

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
+from scrimp.core.formats import percent
 from scrimp.ledger.database import Ledger
 
 QUARTER_MS = 900_000
@@ -39,6 +40,11 @@ class Spend(Struct, array_like=True, gc=False):
     @property
     def tokens(self) -> int:
         return self.input + self.cache_write + self.cache_read + self.output
+
+    @property
+    def hit_percent(self) -> float | None:
+        """The share of the prompt tokens that were read from a cache."""
+        return percent(self.cache_read, self.tokens - self.output)
 
     @property
     def known_cost(self) -> int | None:

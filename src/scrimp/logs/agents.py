@@ -14,6 +14,7 @@ from scrimp import data
 from scrimp.config.adapters import Sessions, check_unique
 from scrimp.config.settings import Settings, load_settings
 from scrimp.core.errors import ScrimpError
+from scrimp.ledger.queries import Filter
 from scrimp.logs.places import existing, expand, store_version
 from scrimp.system.folders import config_file
 from scrimp.system.repository import is_inside
@@ -78,6 +79,10 @@ def select_agents(names: Sequence[str] | None) -> list[Agent]:
             known = ", ".join(agent.id for agent in agents)
             raise ScrimpError(f"Unknown source {name!r}. Choose from {known}.")
     return [a for a in agents if names is None or a in [by_name[n.lower()] for n in names]]
+
+
+def only_agents(names: Sequence[str] | None) -> Filter:
+    return {"agent": [agent.id for agent in select_agents(names)]} if names else {}
 
 
 def log_folders(agent: Agent, settings: Settings, known: Callable[[], list[str]]) -> list[str]:

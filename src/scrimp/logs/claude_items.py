@@ -6,10 +6,10 @@ from contextlib import suppress
 import msgspec
 from msgspec import Raw, Struct
 
-from scrimp.core.jsonish import BAD_DATA, decode
+from scrimp.core.jsonish import BAD_DATA
 from scrimp.logs.claude import Reader
 from scrimp.logs.reader import milliseconds
-from scrimp.logs.scanner import MAX_RECORD_BYTES, open_log
+from scrimp.logs.scanner import decoded
 from scrimp.wire.anthropic_items import AnthropicItems
 from scrimp.wire.items import Item
 
@@ -65,7 +65,7 @@ def rounds(path: str) -> Iterator[Round]:
     """Only one round of each thread is held. A file that has gone has none."""
     own = Reader.start(path).thread.subagent
     open_rounds: dict[str, tuple[object, Round]] = {}
-    for line in _lines(path):
+    for line in decoded(path, _LINE):
         subagent = line.agent_id or ((own or "sidechain") if line.is_sidechain else "")
         name, current = open_rounds.get(subagent) or (None, _round(subagent))
         following = None
@@ -89,19 +89,6 @@ def rounds(path: str) -> Iterator[Round]:
             yield current
         open_rounds[subagent] = name, following or current
     yield from (last for _, last in open_rounds.values())
-
-
-def _lines(path: str) -> Iterator[_Line]:
-    try:
-        with open_log(path) as stream:
-            while text := stream.readline(MAX_RECORD_BYTES):
-                try:
-                    line = decode(_LINE, text)
-                except BAD_DATA:
-                    continue
-                yield line
-    except Exception:  # Each decompressor has errors of its own, and indexing has named the file.
-        return
 
 
 def _round(subagent: str, at: int | None = None) -> Round:

@@ -71,7 +71,6 @@ class Record(Struct, rename="camel", gc=False):
     forked_from: object = None
     is_meta: bool | None = None
     is_compact_summary: bool | None = None
-    source_call: str | None = msgspec.field(default=None, name="sourceToolUseID")
     subtype: str | None = None
     attachment: Attachment | None = None
     rendered: Raw = Raw()

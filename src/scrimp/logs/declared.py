@@ -10,7 +10,7 @@ from scrimp.config.adapters import FIELDS, MAX_DEPTH, Field
 from scrimp.core.jsonish import decode
 from scrimp.core.subjects import MAX_NAME
 from scrimp.core.turn import Count, Findings, Thread, Turn, Usage
-from scrimp.logs.reader import EARLIEST, LATEST, LogReader, milliseconds
+from scrimp.logs.reader import EARLIEST, LATEST, LogReader, milliseconds, uncompressed_name
 
 MAX_RECORD_BYTES = 32_000_000
 
@@ -33,7 +33,7 @@ class Reader(LogReader):
     def start(cls, path: str, agent: str = "", aliases: str = "{}", store: str = "") -> Self:
         given = msgspec.json.decode(aliases, type=dict[str, str])
         paths: dict[str, list[str]] = {f: given.get(f, f).split(".") for f in FIELDS}
-        plain = path.removesuffix(".zst").removesuffix(".gz")
+        plain = uncompressed_name(path)
         name = os.path.splitext(os.path.relpath(plain, store))[0].replace(os.sep, "/")
         return cls(agent, name, cls.is_document(plain), paths, os.fsencode(path))
 

@@ -16,7 +16,7 @@ from scrimp.config.settings import Settings
 from scrimp.core.turn import Findings
 from scrimp.ledger.cards import reprice
 from scrimp.ledger.database import Ledger, transaction
-from scrimp.logs.agents import Agent, LogFile, log_files, log_folders
+from scrimp.logs.agents import Agent, LogFile, log_files, log_folders, select_agents
 from scrimp.logs.remapping import forget_if_remapped
 from scrimp.logs.scanner import Cursor, Stretch, scan
 from scrimp.pricing.catalogue import Catalogue
@@ -39,14 +39,14 @@ class Indexed(Struct):
 def index(
     db: Ledger,
     settings: Settings,
-    agents: Sequence[Agent],
+    agents: Sequence[Agent] | None = None,
     progress: Progress | None = None,
     workers: int = 1,
 ) -> Indexed:
-    """Read what is new in these agents' logs, and reprice history if the prices have changed."""
+    """Read what is new in the logs of these agents or the settings', and take any new prices."""
     indexed = Indexed()
     files: list[LogFile] = []
-    for agent in agents:
+    for agent in select_agents(settings.sources) if agents is None else agents:
         folders = log_folders(agent, settings, lambda: _projects(db))
         indexed.folders += folders
         files += log_files(agent, folders, indexed.problems)

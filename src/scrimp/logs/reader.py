@@ -64,6 +64,10 @@ class StoreReader(LogReader):
         raise NotImplementedError
 
 
+def uncompressed_name(path: str) -> str:
+    return path.removesuffix(".zst").removesuffix(".gz")
+
+
 def milliseconds(timestamp: str) -> int:
     """An ISO 8601 time, taken as UTC if it names no zone."""
     try:

@@ -2,18 +2,22 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from importlib import import_module
 from io import BytesIO
-from typing import IO, cast
+from typing import IO, TypeVar, cast
 
 import msgspec
 import xxhash
 from msgspec import Raw, Struct
 
 from scrimp.core.formats import well_formed
+from scrimp.core.jsonish import BAD_DATA, decode
 from scrimp.core.turn import Findings
 from scrimp.logs.agents import LogFile
-from scrimp.logs.reader import LogReader, StoreReader
+from scrimp.logs.reader import LogReader, StoreReader, uncompressed_name
+
+T = TypeVar("T")
 
 #: No provider accepts a larger request, so no record of one is larger.
 MAX_RECORD_BYTES = 128_000_000
@@ -55,7 +59,7 @@ def scan(file: LogFile, cursor: Cursor) -> Iterator[Stretch]:
             yield from _scan_store(file, known or kind())
             return
         with open_log(file.path) as stream:
-            document = kind.is_document(file.path.removesuffix(".zst").removesuffix(".gz"))
+            document = kind.is_document(uncompressed_name(file.path))
             sealed = not document and not file.path.endswith(_COMPRESSED)
             if cursor.offset and sealed and cursor.seal == _seal(stream, cursor.offset):
                 reader = msgspec.json.decode(cursor.memory, type=kind)
@@ -103,6 +107,18 @@ def open_log(path: str) -> IO[bytes]:
 
         return cast(IO[bytes], gzip.open(path))
     return open(path, "rb", buffering=_BUFFER_BYTES)
+
+
+def decoded(path: str, decoder: msgspec.json.Decoder[T]) -> Iterator[T]:
+    """The records of a log that can be read. Indexing has named whatever is wrong with it."""
+    # Each decompressor has errors of its own.
+    with suppress(Exception), open_log(path) as stream:
+        read = stream.read if uncompressed_name(path).endswith(".json") else stream.readline
+        while record := read(MAX_RECORD_BYTES):
+            try:
+                yield decode(decoder, record)
+            except BAD_DATA:
+                continue
 
 
 def _seal(stream: IO[bytes], offset: int) -> int:

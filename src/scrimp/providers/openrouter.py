@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import printable
 from scrimp.core.jsonish import BAD_DATA, problem_of
+from scrimp.pricing.rates import PICO_PER_USD
 from scrimp.pricing.refreshed import makers_spelling
 from scrimp.system.network import Client
 
@@ -101,4 +102,4 @@ def _rates(pricing: dict[str, Any]) -> dict[str, int]:
     given = {f: Decimal(str(v)) for f, key in FIELDS.items() if (v := pricing.get(key)) is not None}
     if not all(0 <= rate <= _MAX_PER_TOKEN for rate in given.values()):  # -1 is a dynamic price.
         raise ValueError("a rate is out of range")
-    return {field: round(rate * 10**12) for field, rate in given.items()}
+    return {field: round(rate * PICO_PER_USD) for field, rate in given.items()}

@@ -57,7 +57,7 @@ def cache_view(selection: Selection) -> Cache:
         figures(total),
         "subscription" in total.mix.billing,
         len(found),
-        percent(spend.cache_read, spend.tokens - spend.output),
+        spend.hit_percent,
         dollars(sum([each.analysis.cache_saved for each in found])),
         dollars(sum([rebuild.cost for rebuild, _ in rebuilds])),
         _causes([rebuild for rebuild, _ in rebuilds], spend.cost),

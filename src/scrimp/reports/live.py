@@ -2,7 +2,6 @@
 
 from msgspec import Struct
 
-from scrimp.core.formats import percent
 from scrimp.core.times import MINUTE_MS
 from scrimp.ledger import latest, savings
 from scrimp.ledger.calendar import Calendar
@@ -36,12 +35,6 @@ class Activity(Struct):
     def tokens_per_minute(self) -> int:
         return self.lately.tokens // BURN_MINUTES
 
-    @property
-    def cache_hit_pct(self) -> float | None:
-        """The share of today's prompt tokens that were read from a cache."""
-        spend = self.today.spend
-        return percent(spend.cache_read, spend.tokens - spend.output)
-
 
 def activity(db: Ledger, calendar: Calendar, now: int, requests: int) -> Activity:
     today = calendar.around("daily", now)
@@ -58,7 +51,7 @@ def activity(db: Ledger, calendar: Calendar, now: int, requests: int) -> Activit
 def activity_record(found: Activity) -> Record:
     return {
         "ts": found.now,
-        "today": figures(found.today) | {"cache_hit_pct": found.cache_hit_pct},
+        "today": figures(found.today) | {"cache_hit_pct": found.today.spend.hit_percent},
         "saved_today": saved_record(found.saved),
         "burn": {
             "minutes": BURN_MINUTES,

@@ -1,4 +1,4 @@
-"""Reports as the records that JSON and CSV hold. Here, and only here, money becomes a float."""
+"""Reports as the records that JSON and CSV hold. In them, money is a float of dollars."""
 
 from datetime import UTC, datetime
 from typing import Any

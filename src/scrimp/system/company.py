@@ -1,4 +1,4 @@
-"""A company's network, as the environment describes it: its proxy, and its authorities."""
+"""Addresses, and a company's proxy and authorities as the environment describes them."""
 
 from contextlib import suppress
 from ipaddress import ip_address

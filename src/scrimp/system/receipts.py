@@ -136,7 +136,8 @@ def renew_receipt(id: str) -> bool:
 
 
 def read_receipt(id: str) -> tuple[Manifest, bytes]:
-    path = receipt_path(id)
+    """The id may have been copied with the bracket that ends its line."""
+    path = receipt_path(id := id.strip().removesuffix("]").lower())
     try:
         return _manifest(path.with_suffix(".json")), path.read_bytes()
     except FileNotFoundError:

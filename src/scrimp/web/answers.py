@@ -6,7 +6,6 @@ from heapq import nlargest
 from msgspec.structs import replace
 
 from scrimp.config.settings import load_settings
-from scrimp.core.formats import percent
 from scrimp.ledger import queries
 from scrimp.ledger.queries import ALL_TIME
 from scrimp.reports import advice as advising
@@ -48,8 +47,7 @@ def about(scope: Scope) -> Record:
 
 def totals(scope: Scope) -> Record:
     total = scope.report("model").total
-    spend = total.spend
-    return figures(total) | {"hit_percent": percent(spend.cache_read, spend.tokens - spend.output)}
+    return figures(total) | {"hit_percent": total.spend.hit_percent}
 
 
 def daily(scope: Scope) -> Record:

@@ -45,19 +45,17 @@ class _Tool(Struct, gc=False):
 _TOOL = msgspec.json.Decoder(_Tool)
 
 
-def add_entries(
-    entries: list[Entry], content: Content, calls: Calls, kind: EntryKind, name: str = ""
-) -> None:
-    """Describe one message, whose plain text is of this `kind` and `name`."""
+def add_entries(entries: list[Entry], content: Content, calls: Calls, kind: EntryKind) -> None:
+    """Describe one message, whose plain text is of this `kind`."""
     if not isinstance(content, list):
         if content:
-            entries.append(Entry(kind, len(content), name))
+            entries.append(Entry(kind, len(content)))
         return
     for block in content:
         if not isinstance(block, Block):
-            entries.append(Entry(kind, len(block), name))
+            entries.append(Entry(kind, len(block)))
         elif (of := block.type) == "text":
-            entries.append(Entry(kind, len(block.text), name))
+            entries.append(Entry(kind, len(block.text)))
         elif of in _CALLS:
             tool, about = (block.name or "")[:MAX_NAME], subject(block.input)
             calls[block.id or ""] = tool, about
@@ -73,7 +71,7 @@ def add_entries(
             size = result_size(bytes(block.content), 0, len(block.content))
             entries.append(Entry("result", size, tool, about))
         elif of in _MEDIA:
-            entries.append(Entry(kind, MEDIA_SIZE, name))
+            entries.append(Entry(kind, MEDIA_SIZE))
 
 
 def result_size(json: bytes, start: int, end: int) -> int:

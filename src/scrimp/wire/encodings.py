@@ -15,8 +15,8 @@ class TooLarge(ValueError):
 class Decompressor:
     """Raises `ValueError` for data that it cannot decode, and `TooLarge` past the limit."""
 
-    def __init__(self, encoding: str, limit: int = MAX_BODY_BYTES) -> None:
-        self._encoding, self._left = encoding.strip().lower(), limit
+    def __init__(self, encoding: str) -> None:
+        self._encoding, self._left = encoding.strip().lower(), MAX_BODY_BYTES
         self._step: Callable[[bytes, int], bytes] | None = None
 
     def feed(self, data: bytes) -> bytes:

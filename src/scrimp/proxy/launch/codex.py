@@ -13,14 +13,8 @@ from pathlib import Path
 
 import msgspec
 
-from scrimp.core.jsonish import BAD_DATA, json_with_comments, toml_table
-from scrimp.proxy.launch.files import (
-    Table,
-    lookup,
-    merged,
-    project_folders,
-    read_table,
-)
+from scrimp.core.jsonish import BAD_DATA, json_with_comments, lookup, toml_table
+from scrimp.proxy.launch.files import Table, merged, project_folders, read_table
 from scrimp.proxy.launch.plan import Launch, Plan, Unproxied
 from scrimp.proxy.routing import CODEX_PATH
 
@@ -40,7 +34,7 @@ def plan(given: Launch) -> Plan:
             raise Unproxied(reason)
     home = Path(given.env.get("CODEX_HOME") or Path.home() / ".codex")
     config = _config(given, home)
-    key, base = _base_url(config, given.env)
+    key, base = _base_url(config)
     bases = {"openai": base} if base else {"openai": "", "chatgpt": _backend(config, home, given)}
     # Codex drops the overrides that come before a subcommand if any come after it.
     place = max((end for end, _ in _values(argv, "-c", "--config")), default=1)
@@ -54,7 +48,7 @@ def plan(given: Launch) -> Plan:
     return Plan(bases, launch)
 
 
-def _base_url(config: Table, env: dict[str, str]) -> tuple[str, str]:
+def _base_url(config: Table) -> tuple[str, str]:
     """The setting that holds it, and its value."""
     name = str(config.get("model_provider", "openai"))
     if name == "openai":

@@ -44,12 +44,6 @@ def merged(*layers: Table) -> Table:
     return result
 
 
-def lookup(table: object, *names: str) -> Any:
-    for name in names:
-        table = table.get(name) if isinstance(table, dict) else None
-    return table
-
-
 def project_folders(here: Path) -> list[Path]:
     """From this folder up to the root of its repository."""
     top = git_top(here) or here

@@ -7,8 +7,8 @@ import os
 import sys
 from pathlib import Path
 
-from scrimp.core.jsonish import json_with_comments
-from scrimp.proxy.launch.files import Table, dotenv, lookup, merged, read_table
+from scrimp.core.jsonish import json_with_comments, lookup
+from scrimp.proxy.launch.files import Table, dotenv, merged, read_table
 from scrimp.proxy.launch.plan import Launch, Plan, Unproxied
 from scrimp.system.company import network_variables
 

@@ -9,15 +9,9 @@ from pathlib import Path
 
 import msgspec
 
-from scrimp.core.jsonish import BAD_DATA, json_with_comments
+from scrimp.core.jsonish import BAD_DATA, json_with_comments, lookup
 from scrimp.proxy.launch import command
-from scrimp.proxy.launch.files import (
-    Table,
-    lookup,
-    merged,
-    read_table,
-    read_text,
-)
+from scrimp.proxy.launch.files import Table, merged, read_table, read_text
 from scrimp.proxy.launch.plan import Launch, Plan, Unproxied
 
 _INLINE = "OPENCODE_CONFIG_CONTENT"
