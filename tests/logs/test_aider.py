@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support.logged import START, columns, counts
+from support.repositories import commit, git
 from support.splitting import read_in_runs
 from support.turns import store, turn
 
@@ -75,3 +76,13 @@ def test_what_the_proxy_metered_is_not_estimated_too(home, inner, estimates):
 def test_reading_as_it_grows_changes_nothing(cuts):
     turns, _, bad_lines = read_in_runs("aider", NAME, CHAT.encode(), cuts)
     assert ([turn.usage.output for turn in turns], bad_lines) == ([207, 300, 1500], 0)
+
+
+@pytest.mark.parametrize(("email", "requests"), [("me@example.test", 3), ("Test@example.test", 6)])
+def test_chats_that_someone_else_committed_are_not_your_spend(home, email, requests):
+    project = home.repository()
+    home.write(f"project/{NAME}", CHAT)
+    commit(home)
+    git(home, "config", "user.email", email)
+    home.write(f"project/{NAME}", CHAT + CHAT.replace("10-01", "10-02"))
+    assert home.report(cwd=project)["totals"]["requests"] == requests

@@ -135,13 +135,13 @@ def test_a_large_instruction_file_is_priced_as_trimmed():
     assert shlex.split(found.command)[1:] == ["/srv/shop/my notes/CLAUDE.md"]
 
 
-def test_only_a_conversation_carried_far_is_told_to_compact():
+def test_only_a_conversation_carried_far_is_told_to_start_afresh():
     store(*conversation([1] * 40, session="short"))
     assert advised() == {}
     store(*conversation([1] * 180, grow=950))
-    # Before request n it holds 10,000 + 1,000 n tokens, and a compaction keeps 36,000.
+    # Before request n it holds 10,000 + 1,000 n tokens, and a fresh start keeps 33,000.
     savings = [
-        ((held - 36_000) * (181 - n) - held) * 0.3 - 5000 * 15 - 36_000 * 6
+        (held - 33_000) * (181 - n) * 0.3 - 33_000 * 6
         for n in range(1, 181)
         if (held := 10_000 + 1000 * n)
     ]

@@ -9,11 +9,13 @@ from bisect import bisect_right
 from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
+from pathlib import Path
 from typing import Self
 
 from scrimp.core.turn import Findings, Thread, Usage
 from scrimp.logs.counts import request
 from scrimp.logs.reader import LogReader, milliseconds
+from scrimp.system.git import git
 
 _STARTED = re.compile(r"# aider chat started at (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)").fullmatch
 _MODEL = re.compile(r"> (Main model|Models?|Editor model): (\S{1,200}) with \S+ edit format").match
@@ -23,13 +25,15 @@ _TOKENS = re.compile(
     rf", {_NUMBER} received\."
 ).match
 _TYPED = re.compile(r"^# (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(?:\.\d{6})?)\n\+(.*)", re.M).findall
+_BLAMED = re.compile(rb"^[^(]*\(<(.*?)>[^)]*\) # aider chat started at (.{19})", re.M).findall
+_MAX_TYPED = 32_000_000
 #: How many answers and commands may lie between two prompts.
 _LOOK_AHEAD = 20
 
 
 class Reader(LogReader):
     folder: str = ""
-    chat: str = ""  # its local start time
+    chat: str = ""  # its local start time, or nothing if it is someone else's
     at: int = 0  # of the latest prompt
     model: str = ""
     editor: str = ""  # in architect mode, it gets the requests after a prompt's first
@@ -45,7 +49,8 @@ class Reader(LogReader):
             raise ValueError("it is still being written")
         line = record.decode("utf-8-sig", "replace").rstrip()
         if started := _STARTED(line):
-            self.chat, self.at, self.requests = started[1], _local(started[1]), 0
+            theirs = started[1] in _others_chats(self.folder, os.stat(self.folder).st_mtime_ns)
+            self.chat, self.at, self.requests = "" if theirs else started[1], _local(started[1]), 0
         elif line.startswith("#### "):
             self.at, self.answered = self._typed_at(line.removeprefix("#### ")), False
         elif named := _MODEL(line):
@@ -76,9 +81,19 @@ class Reader(LogReader):
 
 
 @lru_cache(1)
+def _others_chats(folder: str, _modified: int) -> set[str]:
+    """A repository can come with the history of those who worked on it."""
+    blame = "blame", "--show-email", "--no-textconv", "HEAD", "--", ".aider.chat.history.md"
+    if not (lines := git(Path(folder), *blame)):
+        return set()
+    own = (git(Path(folder), "config", "user.email") or b"").strip().lower()
+    return {start.decode() for author, start in _BLAMED(lines) if author.lower() != own}
+
+
+@lru_cache(1)
 def _typed(path: str, _size: int) -> list[tuple[int, str]]:
     with open(path, encoding="utf-8", errors="replace") as file, suppress(ValueError):
-        return sorted((_local(at), text.rstrip()) for at, text in _TYPED(file.read()))
+        return sorted((_local(at), text.rstrip()) for at, text in _TYPED(file.read(_MAX_TYPED)))
     return []
 
 

@@ -1,7 +1,7 @@
-"""What a conversation would have saved with another cache lifetime, a cache, or a compaction.
+"""What a conversation would have saved with another cache lifetime, a cache, or a fresh start.
 
 Each takes from a different part of the bill, so they can be added to one another and to the cost
-of a layer. The first two save what a held token paid beyond the read rate. A compaction saves the
+of a layer. The first two save what a held token paid beyond the read rate. A fresh start saves the
 read rate of messages, and of nothing that is loaded with every conversation.
 """
 
@@ -14,9 +14,9 @@ from scrimp.ledger.steps import PREAMBLE, Chain, Step
 from scrimp.reports.layers.rebuilds import MINUTE_MS
 from scrimp.reports.layers.records import Levers
 
-SUMMARY_TOKENS = 5000
-REREAD_TOKENS = 20_000  # what the agent must look at again after a compaction
-#: A compaction loses detail, so it counts only if it would have repaid its cost this many times.
+PACKET_TOKENS = 2000  # the default budget of `scrimp resume`
+REREAD_TOKENS = 20_000  # what the agent must look at again after a fresh start
+#: A fresh start loses detail, so it counts only if it would have repaid its cost this many times.
 PAYBACK = 3
 _SHORT_MS, _LONG_MS = 5 * MINUTE_MS, 60 * MINUTE_MS
 _LEAST_CACHED = 4096  # the largest of the models' minimum prefixes
@@ -101,12 +101,12 @@ def _stretches(prompts: list[int]) -> Iterator[slice]:
 
 
 def _compact(found: Levers, steps: list[Step], prompts: list[int], span: Span) -> None:
-    """One compaction, at the best of the moments when the person wrote."""
+    """One handoff, at the best of the moments when the person wrote."""
     if not steps or prompts[-1] < prompts[0] + 2 * REREAD_TOKENS:
         return
     loaded = {e for step in steps[1:] for e in step.entries if e[0] in _ALWAYS_LOADED}
     late = estimate(sum([entry[1] for entry in loaded - {*steps[0].entries}]), steps[0].model)
-    kept = prompts[0] + late + SUMMARY_TOKENS + REREAD_TOKENS
+    kept = prompts[0] + late + PACKET_TOKENS + REREAD_TOKENS
     best, rent, least = (0, 0, 0), 0, prompts[-1]
     for position in range(len(steps) - 1, 0, -1):
         step, held = steps[position], prompts[position - 1]
@@ -116,7 +116,7 @@ def _compact(found: Levers, steps: list[Step], prompts: list[int], span: Span) -
             continue
         rent += step.rates.cache_read or 0
         if "user" in [entry[0] for entry in step.entries]:
-            gain, cost = (least - kept) * rent, _compaction_cost(step, held, kept)
+            gain, cost = (least - kept) * rent, _restart_cost(step, kept)
             if gain >= PAYBACK * cost:
                 best = max(best, (gain - cost, held, len(steps) - position))
     found.compaction += best[0]
@@ -124,9 +124,7 @@ def _compact(found: Levers, steps: list[Step], prompts: list[int], span: Span) -
         _, found.carried_tokens, found.carried_requests = best
 
 
-def _compaction_cost(step: Step, held: int, kept: int) -> int:
-    """Reading the context once more, writing the summary, and caching all that is kept."""
+def _restart_cost(step: Step, kept: int) -> int:
+    """Caching all that the new conversation holds. A handoff calls no model."""
     rates = step.rates
-    write = max(rates.cache_write_long or 0, rates.cache_write or 0, rates.input or 0)
-    read = rates.cache_read if step.usage.input < step.usage.prompt else rates.input
-    return held * (read or 0) + SUMMARY_TOKENS * (rates.output or 0) + kept * write
+    return kept * max(rates.cache_write_long or 0, rates.cache_write or 0, rates.input or 0)
