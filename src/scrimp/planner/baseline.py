@@ -28,9 +28,8 @@ def saving_of(
     elif removed:
         cached = usage.input < usage.prompt
         marked = replace(request, markers=[Marker(request.last, plan.long)] * cached)
-        rebuilt |= bool(plan.clearing) and idle_s > terms.lifetime_s(
-            False
-        )  # Its end is short-lived.
+        # With clearing, its end is short-lived.
+        rebuilt |= bool(plan.clearing) and idle_s > terms.lifetime_s(False)
         kept_warm = replace(memory, asked_at=memory.at)
         uncut = baseline(marked, kept_warm, usage, removed, rebuilt, shared_at)
     return Saving(request.choices.profile, lever, unchanged, removed, uncut=uncut, cuts=plan.cuts)
@@ -86,7 +85,7 @@ def _self_cached(
     request: Request, memory: Memory, usage: Usage, whole: int, rebuilt: bool
 ) -> Usage:
     """What was cut is cached like the text around it. A cache key is credited with nothing."""
-    long = bool(request.markers) and request.markers[-1].long
+    long = request.asks_long
     expired = request.at - memory.asked_at > request.terms.lifetime_s(long)
     read = usage.cache_read
     if continues(memory, whole):

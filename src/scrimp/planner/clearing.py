@@ -18,8 +18,7 @@ KEPT = 2
 MIN_BATCH_TOKENS = 6000
 #: The share of cleared text that is paid for again, as its outline or as a repeated call.
 _COMES_BACK = 0.12
-#: How many more requests a thread is expected to make, unless it is already five times as long.
-HORIZON = {"interactive": 28, "unknown": 20, "headless": 15, "subagent": 10, "side": 0}
+_HORIZON = {"interactive": 28, "unknown": 20, "headless": 15, "subagent": 10, "side": 0}
 
 
 class Tiny(Struct, frozen=True):
@@ -47,6 +46,11 @@ class Tiny(Struct, frozen=True):
             return self
         largest = ranked[skipped - 1] if skipped else -1
         return Tiny(max(self.skipped, largest), min(self.counted, max(1, ranked[skipped])))
+
+
+def horizon(request: Request, memory: Memory) -> float:
+    """How many more requests the thread is expected to make."""
+    return max(_HORIZON[request.kind], memory.requests / 5)
 
 
 def is_clearable(result: Result) -> bool:
@@ -134,7 +138,7 @@ def next_boundary(
     start = results[old].call_place if old else PREAMBLE
     settling = request.tokens_through(results[new].call_place) - request.tokens_through(start)
     tail = request.tokens_through(request.last) - request.tokens_through(results[new].call_place)
-    tail_long = request.markers[-1].long if request.markers else False
+    tail_long = request.asks_long
     pause = request.at - memory.at
     if not memory.requests or pause > terms.lifetime_s(tail_long):
         # It is all being written anyway. With a long lifetime, a boundary is what makes it last.
@@ -142,8 +146,9 @@ def next_boundary(
     else:
         rewrite = (settling - freed) * terms.write_rate(long or tail_long)
         rewrite += tail * terms.write_rate(tail_long)
-        horizon = max(HORIZON[request.kind], memory.requests / 5)
-        repaid = freed * terms.read * horizon > rewrite - (settling + tail) * terms.read
+        repaid = (
+            freed * terms.read * horizon(request, memory) > rewrite - (settling + tail) * terms.read
+        )
         # Only a fresh result can carry the outline, so it is worth waiting for one.
         worth = repaid and freed >= MIN_BATCH_TOKENS and bool(transcript.fresh())
     return Boundary(keep, len(results) - new) if worth else None

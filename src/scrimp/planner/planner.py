@@ -102,8 +102,7 @@ class Planner:
     @staticmethod
     def leave(request: Request, plan: Plan | None = None) -> Plan:
         """The plan that adds nothing. The cuts of `plan` stay, since undoing one is an edit too."""
-        long = bool(request.markers) and request.markers[-1].long
-        return Plan(long=long, removed=plan.removed if plan else 0)
+        return Plan(long=request.asks_long, removed=plan.removed if plan else 0)
 
     def observe(
         self,
@@ -196,7 +195,7 @@ class Planner:
         if zoned and (moved or not expired):
             through = anchors[0] if anchors else PREAMBLE
         plan = fit(request, places, through if long else None)
-        return replace(plan, long=long or self.leave(request).long)
+        return replace(plan, long=long or request.asks_long)
 
     def _long(self, request: Request) -> bool:
         """Whether the lifetime should be longer than the client asked for."""

@@ -70,6 +70,11 @@ class Request(Struct, gc=False):
         return len(self.sizes) - 2
 
     @property
+    def asks_long(self) -> bool:
+        """Whether the client's own last marker has the long lifetime."""
+        return bool(self.markers) and self.markers[-1].long
+
+    @property
     def shortens(self) -> bool:
         choices = self.choices
         return choices.profile == "lean" and choices.tool_compression and self.kind != "side"

@@ -1,7 +1,7 @@
 """Turns reads that a later one has replaced into skeletons, where an old result may be edited."""
 
 from scrimp.core.tools import reads_files, tool_family
-from scrimp.planner.clearing import HORIZON, MIN_BATCH_TOKENS, Tiny, first_kept
+from scrimp.planner.clearing import MIN_BATCH_TOKENS, Tiny, first_kept, horizon
 from scrimp.planner.cuts import MARK, Cut
 from scrimp.planner.records import PREAMBLE, Memory, Request
 from scrimp.planner.transcript import Result, Transcript
@@ -88,4 +88,4 @@ def _pays(request: Request, memory: Memory, going: dict[Result, int]) -> bool:
     start = PREAMBLE if terms.write > 1 else min(result.place for result in going) - 1
     cached = request.tokens_through(request.last) - request.tokens_through(start)
     extra = (cached - freed) * terms.write_rate(memory.long) - cached * terms.read
-    return freed * terms.read * max(HORIZON[request.kind], memory.requests / 5) > extra
+    return freed * terms.read * horizon(request, memory) > extra
