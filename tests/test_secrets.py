@@ -100,7 +100,7 @@ def through_errors(home):
 
 def through_a_log(home, tree):
     lines = [user(0, f"Deploy with {secret('Goal')}"), reply(0, 1)]
-    for n, (tool, arguments) in enumerate(calls("Log"), 1):
+    for n, (tool, arguments) in enumerate(calls("Log") + named_calls("Log"), 1):
         call = {"type": "tool_use", "id": f"toolu_{n}", "name": tool, "input": arguments}
         result = {"type": "tool_result", "tool_use_id": call["id"], "content": secret("Output")}
         lines += [reply(n, 2 * n, message={"content": [call]})]

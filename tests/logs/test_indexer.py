@@ -353,3 +353,20 @@ def test_killing_the_first_report_at_any_moment_leaves_a_usable_ledger(home, tru
             process.kill()
         assert_exact(home, truth)
         forget(home)
+
+
+@pytest.mark.parametrize("secret", ["ghp_" + "Zq7x9R" * 6, "acme-77"])
+def test_a_secret_in_a_name_is_not_stored_even_while_its_request_is_awaited(home, secret):
+    home.configure("redact = ['acme-[0-9]+']")
+    reads = [call(n, file_path=f"/srv/{secret}/{n}.py") for n in (1, 2)]
+    loaded = {"type": "instructions", "files": [{"path": f"/{secret}/CLAUDE.md", "content": "x"}]}
+    start = b"".join([*reads, line("attachment", 3, attachment=loaded)])
+    for text in (start, start + result(1, "x") + reply(4)):
+        home.write(LOG, text)
+        home.report()
+    stored = b"".join(each.read_bytes() for each in home.path.glob(".local/share/scrimp/ledger*"))
+    assert secret.encode() not in stored
+    named = home.sql("SELECT entries FROM turns ORDER BY at")
+    one, two, _, answer, _ = (entry[3] for (row,) in named for entry in json.loads(row))
+    assert one == answer != two
+    assert one.startswith("/srv/[redacted:")

@@ -57,7 +57,7 @@ def read_logs(source: str, logs: list[Stamp], settings: Settings) -> bool:
     try:
         with open_ledger(wait_s=_WAIT_S) as db:
             if changed := [LogFile(source, *log) for log in logs if not latest.is_read(db, *log)]:
-                for path, reason in index_files(db, changed, None).items():
+                for path, reason in index_files(db, changed, None, settings.redact).items():
                     note_fault("reading a transcript", f"{path}: {reason}")
     except ScrimpError as error:
         note_fault("reading a transcript", error)

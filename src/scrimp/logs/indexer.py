@@ -58,7 +58,7 @@ def index(
     changed = [f for f in files if (os.fsencode(f.path), f.size, f.modified) not in seen]
     catalogue = settings.catalogue()
     if changed:
-        indexed.problems |= index_files(db, changed, catalogue, progress, workers)
+        indexed.problems |= index_files(db, changed, catalogue, settings.redact, progress, workers)
     reprice(db, catalogue)
 
     query = "SELECT path, bad_lines, first_problem FROM files INDEXED BY files_seen WHERE bad_lines"
@@ -82,6 +82,7 @@ def index_files(
     db: Ledger,
     files: list[LogFile],
     catalogue: Catalogue | None,
+    redact: Sequence[str],
     progress: Progress | None = None,
     workers: int = 1,
 ) -> dict[str, str]:
@@ -94,9 +95,9 @@ def index_files(
     if workers > 1 and len(jobs) > 1 and to_read > POOL_FROM_BYTES:
         from scrimp.logs.workers import scan_in_parallel
 
-        stretches = scan_in_parallel(jobs, workers)
+        stretches = scan_in_parallel(jobs, redact, workers)
     else:
-        stretches = (stretch for job in jobs for stretch in scan(*job))
+        stretches = (stretch for job in jobs for stretch in scan(*job, redact))
 
     errors, batch, turns = {}, [], 0
     for stretch in stretches:

@@ -1,7 +1,7 @@
 """Reads the next stretch of one log. It touches no ledger, so any process can do it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from importlib import import_module
 from io import BytesIO
@@ -16,6 +16,7 @@ from scrimp.core.jsonish import BAD_DATA, decode
 from scrimp.core.turn import Findings
 from scrimp.logs.agents import LogFile
 from scrimp.logs.reader import LogReader, StoreReader, uncompressed_name
+from scrimp.system.secret_names import redact_names, redact_remembered
 
 T = TypeVar("T")
 
@@ -49,8 +50,18 @@ class Stretch(Struct, gc=False):
     error: str = ""  # why the rest of the file cannot be read
 
 
-def scan(file: LogFile, cursor: Cursor) -> Iterator[Stretch]:
-    """Read to the end of the file, in stretches that are each small enough to hold and store."""
+def scan(file: LogFile, cursor: Cursor, redact: Sequence[str] = ()) -> Iterator[Stretch]:
+    """Read to the end of the file, in stretches that are each small enough to hold and store.
+
+    Their names are redacted, by the built-in rules and the patterns in `redact`.
+    """
+    for stretch in _scan(file, cursor):
+        clean, memory = redact_names(stretch.findings, redact), bytes(stretch.cursor.memory)
+        stretch.cursor.memory = Raw(redact_remembered(memory, clean, redact))
+        yield stretch
+
+
+def _scan(file: LogFile, cursor: Cursor) -> Iterator[Stretch]:
     found = Findings()
     try:
         kind: type[LogReader] = import_module(f"scrimp.logs.{file.reader}").Reader

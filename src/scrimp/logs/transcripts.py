@@ -2,8 +2,8 @@
 
 import glob
 import os
-import sys
 import re
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -26,7 +26,7 @@ def index_transcript(db: Ledger, settings: Settings, path: Path) -> list[str]:
             break
     else:
         raise ScrimpError(f"{path} holds no request in any format that scrimp reads.")
-    if problem := index_files(db, [file], catalogue).get(file.path):
+    if problem := index_files(db, [file], catalogue, settings.redact).get(file.path):
         raise ScrimpError(f"Cannot read {path}: {problem}.")
 
     sessions = [name for (name,) in db.execute("SELECT name FROM sessions")]
@@ -36,7 +36,7 @@ def index_transcript(db: Ledger, settings: Settings, path: Path) -> list[str]:
     for other in path.parent.glob("*.jsonl"):
         if other != path and other.is_file() and any(name in _head(other) for name in names):
             files.append(_log_file(agent.reader, other))
-    index_files(db, files, catalogue)
+    index_files(db, files, catalogue, settings.redact)
     index_task_files(db, settings)
     return sessions
 
@@ -57,7 +57,7 @@ def index_task_files(db: Ledger, settings: Settings) -> None:
                     if path.parts[-3] in names and _is_subagent_log(path):
                         files.append(_log_file("claude", path))
     if files:
-        index_files(db, files, settings.catalogue())
+        index_files(db, files, settings.catalogue(), settings.redact)
 
 
 def _temporary_folders() -> list[str]:

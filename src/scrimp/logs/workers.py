@@ -9,7 +9,7 @@ import multiprocessing
 import os
 import queue
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from multiprocessing.connection import Connection
 
 import msgspec
@@ -39,12 +39,14 @@ class _Stretch(Stretch):
     findings: _Findings
 
 
-def scan_in_parallel(jobs: list[Job], workers: int) -> Iterator[Stretch]:
+def scan_in_parallel(jobs: list[Job], redact: Sequence[str], workers: int) -> Iterator[Stretch]:
     pipes, processes = [], []
     try:
         for k in range(workers):
             receiving, sending = multiprocessing.Pipe(duplex=False)
-            process = multiprocessing.Process(target=_work, args=(jobs[k::workers], sending))
+            process = multiprocessing.Process(
+                target=_work, args=(jobs[k::workers], redact, sending)
+            )
             process.start()
             sending.close()
             pipes.append(receiving)
@@ -68,14 +70,14 @@ def scan_in_parallel(jobs: list[Job], workers: int) -> Iterator[Stretch]:
             process.join()
 
 
-def _work(jobs: list[Job], pipe: Connection) -> None:
+def _work(jobs: list[Job], redact: Sequence[str], pipe: Connection) -> None:
     follow_parent()
     # A pipe holds too little to cover the time that the parent spends storing a batch.
     outbox: queue.Queue[bytes] = queue.Queue(_STRETCHES_AHEAD)
     threading.Thread(target=_send, args=(outbox, pipe), daemon=True).start()
     ahead = 0
     for job in jobs:
-        for stretch in scan(*job):
+        for stretch in scan(*job, redact):
             stretch.file = LogFile("", "", 0, 0)  # A path need not be valid UTF-8.
             message = msgspec.json.encode(stretch)
             ahead = len(message) + (ahead if outbox.unfinished_tasks else 0)

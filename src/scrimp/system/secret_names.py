@@ -1,25 +1,37 @@
 """Names are stored, and a file, a skill or a conversation can be named after anything."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
+from msgspec.json import decode, encode
 from msgspec.structs import astuple
 from xxhash import xxh3_64_hexdigest
 
 from scrimp.core.turn import Entry, Findings, Thread
 
-#: Few names have any of these, so the rules are seldom loaded.
-_SUSPECT = re.compile(r"[A-Za-z0-9]{16}|[=@]").search
+_SUSPECT = re.compile(r"[\w-]{16}(?<=[A-Za-z0-9]{12})|[=@]", re.A).search
+#: Long, and yet no secret: words, or a whole name that is a UUID or a subagent's id.
+_HARMLESS = re.compile(
+    r"(?<![A-Za-z0-9])[A-Za-z][a-z]{0,14}+(?:[A-Z][a-z]++)*+(?![A-Za-z0-9])"
+    r"|^#?a[0-9a-f]{16}$|^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$"
+).sub
+_STRING = rb'"(?:[^"\\]|\\.)*+"'
+_ENTRY_NAMES = re.compile(rb'\["[a-z]++",\d++,(%s),(%s)\]' % (_STRING, _STRING)).findall
 
 
-def redact_names(findings: Findings, patterns: Sequence[str] = ()) -> None:
-    """In place. Doing it again changes nothing."""
-    own = tuple(patterns)
-    suspects = [each for each in _names(findings) if own or _SUSPECT(each)]
-    clean = {each: new for each in suspects if (new := _redacted(each, own)) != each}
-    if not clean:
-        return
+def redact_remembered(memory: bytes, clean: dict[str, str], patterns: Sequence[str]) -> bytes:
+    """JSON that holds entries, and perhaps other names that `redact_names` has changed."""
+    names = {name for pair in _ENTRY_NAMES(memory) for name in pair}
+    for name, new in (clean | _cleaned(map(decode, names), patterns)).items():
+        memory = memory.replace(encode(name), encode(new))
+    return memory
+
+
+def redact_names(findings: Findings, patterns: Sequence[str] = ()) -> dict[str, str]:
+    """In place, returning what became of each name. Doing it again changes nothing."""
+    if not (clean := _cleaned(_names(findings), patterns)):
+        return clean
 
     def name(given: str) -> str:
         return clean.get(given, given)
@@ -36,6 +48,12 @@ def redact_names(findings: Findings, patterns: Sequence[str] = ()) -> None:
         total.thread = thread(total.thread)
     findings.threads = list(map(thread, findings.threads))
     findings.labels = [(thread(each), label) for each, label in findings.labels]
+    return clean
+
+
+def _cleaned(names: Iterable[str], patterns: Sequence[str]) -> dict[str, str]:
+    own = tuple(patterns)
+    return {name: new for name in names if (new := redacted_name(name, own)) != name}
 
 
 def _names(findings: Findings) -> set[str]:
@@ -51,9 +69,11 @@ def _names(findings: Findings) -> set[str]:
     )
 
 
-@lru_cache(4096)
-def _redacted(name: str, patterns: tuple[str, ...]) -> str:
+@lru_cache(1 << 14)
+def redacted_name(name: str, patterns: tuple[str, ...] = ()) -> str:
     """Two names that differ only in their secrets stay two."""
+    if not (patterns or (_SUSPECT(name) and _SUSPECT(_HARMLESS("", name)))):
+        return name  # Most do, so the rules are seldom loaded.
     from scrimp.shrink.redaction import Redactor
 
     clean = Redactor(patterns).text(name)
