@@ -1,5 +1,6 @@
 """Each folder of `stored/` is a ledger and a `.scrimp/` as a release wrote them. Never edit one."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -7,18 +8,27 @@ import pytest
 
 from scrimp.handoff import store
 from scrimp.handoff.records import Handoff, TaskState, Validations
+from support.dialects import Talk
 from support.home import billed
+from support.proxy import serving
+
+STORED = sorted(Path(__file__).with_name("stored").iterdir())
 
 
-@pytest.fixture(params=sorted(Path(__file__).with_name("stored").iterdir()), ids=lambda p: p.name)
-def project(request, home):
-    home.write(".local/share/scrimp/ledger.db", (request.param / "ledger.db").read_bytes())
-    shutil.copytree(request.param / "state", home.repository() / ".scrimp")
+def restore(home, folder):
+    for path in folder.glob("*.db"):
+        home.write(f".local/share/scrimp/{path.name}", path.read_bytes())
+    shutil.copytree(folder / "state", home.repository() / ".scrimp")
     return home.repository()
 
 
+@pytest.fixture(params=STORED, ids=lambda folder: folder.name)
+def project(request, home):
+    return restore(home, request.param)
+
+
 def test_the_ledger_opens_whole_without_its_logs(home, project):
-    totals = home.report()["totals"]
+    totals = home.report("--source", "claude")["totals"]
     assert billed(totals) == {
         "requests": 3,
         "input_tokens": 300,
@@ -37,3 +47,17 @@ def test_the_task_validation_and_handoff_open_and_are_still_trusted(project):
     ]
     handoff = store.trusted(project, Handoff)
     assert (handoff.task, handoff.conversation.last_reply) == (task, "Done.")
+
+
+@pytest.mark.parametrize("folder", STORED[1:], ids=lambda folder: folder.name)
+def test_what_the_proxy_stored_still_counts_and_its_cuts_are_sent_again(home, folder):
+    restore(home, folder)
+    then = json.loads((folder / "proxied.json").read_bytes())
+    assert billed(home.report()["totals"]) == billed(then["totals"])
+    home.scrimp("verify")
+    with Talk.Api() as api, serving(home, anthropic=api.url) as proxy:
+        talk = Talk(api)
+        talk.items = then["messages"]
+        talk.say(proxy)
+        assert talk.results() == then["sent"]
+    assert "scrimp receipts" in then["sent"][0]

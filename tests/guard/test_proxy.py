@@ -7,6 +7,7 @@ import pytest
 
 from scrimp.guard.notices import notices
 from scrimp.ledger.database import ledger_path
+from scrimp.system.secret_names import redacted_name
 from support.anthropic_api import AnthropicApi
 from support.proxy import ANTHROPIC_HEADERS, eventually, message_request, serving
 from support.turns import store, turn
@@ -99,6 +100,17 @@ def test_a_conversation_that_only_a_header_names_has_a_budget_too(home, api):
             ({"x-session-id": "fresh"}, 200),
         ):
             assert proxy.send(headers=ANTHROPIC_HEADERS | names).status == status
+
+
+def test_a_conversation_named_by_the_users_own_secret_keeps_its_budget_and_the_secret(home, api):
+    home.configure(
+        "redact = ['acme-[0-9]+']\n[guard]\nconversation_usd = 1\nblock = ['conversation']"
+    )
+    store(turn(tokens=10**6, session=redacted_name("acme-77", ("acme-[0-9]+",))))
+    with serving(home, anthropic=api.url) as proxy:
+        assert proxy.send(headers=ANTHROPIC_HEADERS | {"x-session-id": "acme-77"}).status == 400
+    (notice,) = notices()
+    assert notice.session.startswith("[redacted:custom]")
 
 
 def test_no_fault_fails_a_request(home, api):

@@ -30,6 +30,9 @@ EntryKind = Literal[
     "call",  # the arguments of a call to the tool `name`; `detail` is its subject
 ]
 
+#: The kinds that a reply adds, which end a turn's entries.
+REPLY_KINDS = frozenset(("thinking", "reply", "call"))
+
 #: Starts the name that the proxy makes up for a conversation whose client sends none.
 UNNAMED = "~"
 

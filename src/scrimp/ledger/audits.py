@@ -1,14 +1,11 @@
 """What `scrimp audit` last found in each repository, so that the advice need not audit again."""
 
 from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
-from scrimp.core.errors import ScrimpError
-from scrimp.ledger.database import Ledger, open_ledger, transaction
+from scrimp.ledger.database import Ledger, keep_aside
 
 
 class Waste(Struct, array_like=True):
@@ -25,11 +22,8 @@ class Audited(Struct, array_like=True):
 
 
 def keep(db: Ledger, audited: Audited) -> None:
-    """The caller is reading a snapshot, so this has its own connection, and never waits."""
-    path = Path(db.execute("PRAGMA database_list").fetchone()[2])
     row = f"audit:{audited.root}", msgspec.json.encode(audited).decode()
-    with suppress(ScrimpError), open_ledger(path, wait_s=0.1) as own, transaction(own):
-        own.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", row)
+    keep_aside(db, "INSERT OR REPLACE INTO meta VALUES (?, ?)", [row])
 
 
 def kept(db: Ledger, since: int) -> Iterator[Audited]:

@@ -4,8 +4,8 @@ import os
 import sqlite3
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 
 from scrimp.core.errors import ScrimpError
@@ -66,6 +66,13 @@ def transaction(db: Ledger) -> Iterator[None]:
     db.execute("BEGIN IMMEDIATE")
     with db:
         yield
+
+
+def keep_aside(db: Ledger, statement: str, rows: Iterable[Sequence[object]]) -> None:
+    """Stores what can be worked out again. It never waits, and `db` may be reading a snapshot."""
+    path = Path(db.execute("PRAGMA database_list").fetchone()[2])
+    with suppress(ScrimpError), open_ledger(path, wait_s=0.1) as own, transaction(own):
+        own.executemany(statement, rows)
 
 
 def format_of(db: Ledger, path: Path) -> int:

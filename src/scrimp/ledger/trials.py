@@ -3,7 +3,7 @@
 import msgspec
 from msgspec import Struct
 
-from scrimp.core.turn import Entry
+from scrimp.core.turn import REPLY_KINDS, Entry
 from scrimp.ledger.database import Ledger
 
 
@@ -51,7 +51,7 @@ def _reply_calls(entries: list[Entry]) -> list[Entry]:
     """Entries can describe the whole history again, and the reply's come last."""
     calls = []
     for entry in reversed(entries):
-        if entry.kind not in ("thinking", "reply", "call"):
+        if entry.kind not in REPLY_KINDS:
             break
         if entry.kind == "call" and entry.detail:
             calls.append(entry)

@@ -4,26 +4,24 @@ from contextlib import suppress
 
 from scrimp.core.jsonish import BAD_DATA
 from scrimp.core.subjects import MAX_NAME, command_family
-from scrimp.core.turn import Entry
+from scrimp.core.turn import REPLY_KINDS, Entry
 from scrimp.logs.codex_records import Completed, Payload
 from scrimp.logs.reader import MAX_WAITING
 from scrimp.wire.responses_items import SCRIPT_TOOLS, Items, item_of
-
-_REPLY_KINDS = ("thinking", "reply", "call")
 
 
 class Context(Items, omit_defaults=True):
     replies_follow_counts: bool = False  # as they do in early versions
 
     def has_reply(self) -> bool:
-        return any(entry.kind in _REPLY_KINDS for entry in reversed(self.waiting))
+        return any(entry.kind in REPLY_KINDS for entry in reversed(self.waiting))
 
     def take(self) -> list[Entry]:
         """A request may be logged after its tools have run. Their results belong to the next."""
         end = len(self.waiting)
         while end and self.waiting[end - 1].kind == "result":
             end -= 1
-        if self.replies_follow_counts or not end or self.waiting[end - 1].kind not in _REPLY_KINDS:
+        if self.replies_follow_counts or not end or self.waiting[end - 1].kind not in REPLY_KINDS:
             end = len(self.waiting)
         entries, self.waiting = self.waiting[:end], self.waiting[end:]
         return entries

@@ -8,7 +8,6 @@ from scrimp.core.recent import Recent
 from scrimp.core.subjects import MAX_NAME
 from scrimp.core.turn import UNNAMED, Entry, Thread
 from scrimp.proxy.terminals import Terminal
-from scrimp.system.secret_names import redacted_name
 from scrimp.wire.anthropic_content import Calls
 from scrimp.wire.api import Api, Asked
 
@@ -88,4 +87,4 @@ def _thread(api: Api, asked: Asked, terminal: Terminal, agent: str, key: str) ->
 
 def plain_thread(*names: str) -> Thread:
     """Names from headers and paths can be any length, and need not be valid text."""
-    return Thread(*(redacted_name(well_formed(name[:MAX_NAME])) for name in names))
+    return Thread(*(well_formed(name[:MAX_NAME]) for name in names))

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from functools import cached_property
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from scrimp.core.accounts import account_id
 from scrimp.core.formats import well_formed
@@ -35,6 +35,7 @@ from scrimp.proxy.terminals import Terminal
 from scrimp.proxy.trials import Trials
 from scrimp.shrink.redaction import Redactor
 from scrimp.system.faults import note_fault
+from scrimp.system.secret_names import redacted_name
 from scrimp.wire.api import Api, Asked, Headers
 from scrimp.wire.stream import ReplyReader
 from scrimp.wire.tail import text_size
@@ -65,7 +66,8 @@ class Metering:
 
     def thread_of(self, api: Api, route: Route, headers: Headers, asked: Asked) -> Thread:
         """The one that the request will be recorded under."""
-        return self.conversations.thread_of(api, _named(asked, headers), *_sender(route, headers))
+        named = self.conversations.thread_of(api, _named(asked, headers), *_sender(route, headers))
+        return Thread(*[redacted_name(name, tuple(self._patterns)) for name in astuple(named)])
 
     def assigned(
         self, api: Api, route: Route, headers: Headers, body: bytes

@@ -12,7 +12,7 @@ from xxhash import xxh3_64_hexdigest
 
 from scrimp.core.jsonish import BAD_DATA
 from scrimp.core.recent import Recent
-from scrimp.core.turn import Thread
+from scrimp.core.turn import REPLY_KINDS, Thread
 from scrimp.govern.experiments import Experiment, running, running_path
 from scrimp.proxy.conversations import REMEMBERED
 from scrimp.proxy.drafts import Draft
@@ -22,7 +22,7 @@ from scrimp.wire.api import Api
 from scrimp.wire.items import read_item
 
 _OPENING_ITEMS = 30
-_OF_A_PAST = {"summary", "thinking", "reply", "call", "result"}
+_OF_A_PAST = {"summary", "result", *REPLY_KINDS}
 
 
 class Trials:

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from scrimp.core.times import HOUR_MS, MINUTE_MS
 from scrimp.ledger import queries
 from scrimp.ledger.database import Ledger
 from scrimp.ledger.queries import Filter, Span, Spend
 
-MINUTE_MS = 60_000
-HOUR_MS = 60 * MINUTE_MS
 BLOCK_MS = 5 * HOUR_MS
 
 

@@ -9,7 +9,7 @@ from msgspec import Meta
 from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import percent
 from scrimp.core.tokens import estimate
-from scrimp.core.turn import Entry, Exchange, Usage
+from scrimp.core.turn import REPLY_KINDS, Entry, Exchange, Usage
 from scrimp.ledger import latest, queries, savings
 from scrimp.ledger.calendar import Calendar
 from scrimp.ledger.database import Ledger
@@ -186,7 +186,7 @@ def snapshot_of(db: Ledger, session: int | None, calendar: Calendar, now: int) -
 
 def _reply(request: Request) -> list[Entry]:
     """Earlier replies are among the entries too, when a request's whole history is described."""
-    own = takewhile(lambda e: e.kind in ("thinking", "reply", "call"), reversed(request.entries))
+    own = takewhile(lambda e: e.kind in REPLY_KINDS, reversed(request.entries))
     return list(own)[::-1]
 
 

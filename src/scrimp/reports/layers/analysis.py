@@ -2,19 +2,16 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from functools import partial
 from heapq import nlargest
 from itertools import islice
 from operator import attrgetter
-from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
 from scrimp import __version__
-from scrimp.core.errors import ScrimpError
-from scrimp.ledger.database import Ledger, open_ledger, transaction
+from scrimp.ledger.database import Ledger, keep_aside
 from scrimp.ledger.queries import ALL_TIME, Span
 from scrimp.ledger.steps import Chain, Step, Stored, chains_of, stored
 from scrimp.reports.layers.attribution import Attribution
@@ -38,6 +35,7 @@ _SESSION = """
         FROM sessions JOIN observations ON observations.session = sessions.id
         WHERE agent = ?1 AND name = ?2) AS seen
 """
+_KEEP = "INSERT OR REPLACE INTO analyses VALUES (?, ?, ?)"
 
 _COST = attrgetter("cost")
 _ANALYSIS = msgspec.msgpack.Decoder(Analysis)
@@ -167,11 +165,11 @@ def in_turn(
             fresh += [(row, stamp, encoded)] if stamp else []
             encoded = next(done, b"")
         if len(fresh) == _KEPT_AT_ONCE:  # The work may be abandoned at any moment.
-            _keep(db, fresh)
+            keep_aside(db, _KEEP, fresh)
             fresh = []
         yield each
     if len(found) > 1 and fresh:
-        _keep(db, fresh)
+        keep_aside(db, _KEEP, fresh)
 
 
 def _encoded(span: Span, timeline: bool, session: Stored) -> bytes:
@@ -198,10 +196,3 @@ def _in_parallel(
 
 def _each(work: Callable[[Stored], bytes], batch: list[Stored]) -> list[bytes]:
     return list(map(work, batch))
-
-
-def _keep(db: Ledger, rows: list[tuple[int, str, bytes]]) -> None:
-    """The caller may be reading a snapshot, so this has its own connection, and never waits."""
-    path = Path(db.execute("PRAGMA database_list").fetchone()[2])
-    with suppress(ScrimpError), open_ledger(path, wait_s=0.1) as own, transaction(own):
-        own.executemany("INSERT OR REPLACE INTO analyses VALUES (?, ?, ?)", rows)

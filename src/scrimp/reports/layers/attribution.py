@@ -15,13 +15,13 @@ A month is tens of thousands of requests, so the usual one takes few calls and b
 from functools import cache
 
 from scrimp.core.tokens import estimate
+from scrimp.core.turn import REPLY_KINDS
 from scrimp.ledger.queries import Span
 from scrimp.ledger.steps import PREAMBLE, Entered, Step
 from scrimp.reports.layers.context import Account, Context, Result
 from scrimp.reports.layers.rebuilds import cause_of, is_rebuild, lifetime_ms
 from scrimp.reports.layers.records import Cause, Place, Point, Rebuild
 
-_OUTPUT = frozenset(("thinking", "reply", "call"))
 _STRUCTURAL = frozenset(("reset", "loaded", *PREAMBLE))
 _FRAMING_BYTES = 40  # what a block costs beyond its text
 #: Bytes per token vary by about this much either way. Beyond it, something else came or went.
@@ -70,7 +70,7 @@ class Attribution:
             entries, self._waiting = self._waiting + entries, []
         split, shown, thought = len(entries), 0, False
         for kind, size, _, _ in reversed(entries):
-            if kind not in _OUTPUT:
+            if kind not in REPLY_KINDS:
                 break
             split -= 1
             if kind == "thinking":
@@ -155,7 +155,7 @@ class Attribution:
         resets = [position for position, entry in enumerate(new) if entry[0] == "reset"]
         if resets:
             new = new[resets[-1] + 1 :]
-            replies = [position for position, entry in enumerate(new) if entry[0] in _OUTPUT]
+            replies = [position for position, entry in enumerate(new) if entry[0] in REPLY_KINDS]
             if self._last and replies and step.usage.prompt >= self._last.usage.prompt:
                 new = new[replies[-1] + 1 :]  # A restarted proxy describes all of it again.
             else:

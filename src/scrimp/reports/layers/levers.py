@@ -8,10 +8,10 @@ read rate of messages, and of nothing that is loaded with every conversation.
 from collections.abc import Iterator
 from itertools import pairwise
 
+from scrimp.core.times import MINUTE_MS
 from scrimp.core.tokens import estimate
 from scrimp.ledger.queries import Span
 from scrimp.ledger.steps import PREAMBLE, Chain, Step
-from scrimp.reports.layers.rebuilds import MINUTE_MS
 from scrimp.reports.layers.records import Levers
 
 PACKET_TOKENS = 2000  # the default budget of `scrimp resume`

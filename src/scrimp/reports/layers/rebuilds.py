@@ -1,9 +1,8 @@
 """Tells why a request missed the cache."""
 
+from scrimp.core.times import MINUTE_MS
 from scrimp.ledger.steps import Step
 from scrimp.reports.layers.records import Cause
-
-MINUTE_MS = 60_000
 
 
 def is_rebuild(missed: float, context: float) -> bool:

@@ -6,7 +6,7 @@ from itertools import groupby
 from msgspec import Struct
 
 from scrimp.core.tokens import estimate
-from scrimp.core.turn import Usage
+from scrimp.core.turn import REPLY_KINDS, Usage
 from scrimp.ledger.queries import Span
 from scrimp.ledger.replays import Outcome, Recorded, Session
 from scrimp.ledger.steps import PREAMBLE
@@ -16,7 +16,6 @@ from scrimp.planner.terms import Terms, terms_for
 from scrimp.pricing.rates import Card
 
 _ANY_USE = Usage(1, 2, 1, 1, 1)
-_REPLY = ("thinking", "reply", "call")
 _BREAKS = ("reset", *PREAMBLE)
 _SLACK = 0.98  # A read this near the last prompt is a hit.
 
@@ -98,7 +97,9 @@ def _thread(session: Session, billing: str, pairs: list[tuple[Recorded, Ask]]) -
         ask.long = long = (
             2 * usage.cache_write_long > usage.cache_write if usage.cache_write else long
         )
-        messages = [size for kind, size, *_ in turn.entries if kind not in (*PREAMBLE, *_REPLY)]
+        messages = [
+            size for kind, size, *_ in turn.entries if kind not in (*PREAMBLE, *REPLY_KINDS)
+        ]
         ask.opening = estimate(sum(messages), turn.model)
         if position:
             _compare(thread, *pairs[position - 1], turn, ask)
@@ -115,8 +116,8 @@ def _compare(thread: Played, before: Recorded, last: Ask, turn: Recorded, ask: A
     ask.broke = edited or turn.model_id != before.model_id or ask.usage.prompt < last.usage.prompt
     if ask.broke or not held or ask.at - last.at > last.terms.lifetime_s(last.long):
         return
-    kinds = [e[0] for e in before.entries if e[0] in _REPLY]
-    kinds += [e[0] for e in turn.entries if e[0] not in _REPLY]
+    kinds = [e[0] for e in before.entries if e[0] in REPLY_KINDS]
+    kinds += [e[0] for e in turn.entries if e[0] not in REPLY_KINDS]
     positions = sum(1 if k in ("call", "result") else len(list(run)) for k, run in groupby(kinds))
     if thread.marks_end and positions >= LOOKBACK:
         ask.positions = positions
