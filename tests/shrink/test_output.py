@@ -193,6 +193,18 @@ def test_a_failure_may_end_as_any_earlier_one():
     assert "___ 3 ___\n[scrimp: ends as one]\n" in short
 
 
+@pytest.mark.parametrize("messages", ["aba", "baa", "baca"])
+def test_a_name_that_two_files_share_never_points_to_the_wrong_message(messages):
+    names = ["test_init", "test_init", "test_c", "test_d"]
+    report = "=== FAILURES ===\n" + "".join(
+        f"___ {name} ___\n>       check()\nE       {got * 90}\n\nchecks.py:9: KeyError\n"
+        for name, got in zip(names, messages, strict=False)
+    )
+    short = shorten(report + "=== 3 failed in 0.1s ===\n").text
+    last = short.rpartition(" ___\n")[2]
+    assert ("ends as the failure above" if messages == "baa" else "a" * 90) in last
+
+
 def test_only_deprecations_inside_libraries_are_counted():
     library = "  /env/site-packages/old/__init__.py:6: "
     kept = [

@@ -1,8 +1,10 @@
 """One of pytest's failures: its failing lines, messages and places stay."""
 
 import re
+from collections import Counter
 from itertools import takewhile
 
+from scrimp.shrink.output.family import MAX_REMEMBERED
 from scrimp.shrink.output.page import MIN_SAVING, Page
 from scrimp.shrink.output.py_traceback import is_library
 
@@ -21,7 +23,8 @@ class Failures:
     def __init__(self, page: Page) -> None:
         self._page = page
         self._earlier: dict[str, tuple[str, list[str]]] = {}  # a title and lines, by message
-        self._last = ""  # the title of the failure above
+        self._above: list[str] = []  # the lines of the failure above
+        self._titles: Counter[str] = Counter()  # They name no file, so failures may share one.
         self.title = ""  # of the failure to be written
         self.message = ""  # the start of the last failure's
 
@@ -48,16 +51,22 @@ class Failures:
         page.close_gap()
         if self.title and (self.message in self._earlier or len(self._earlier) < MAX_MESSAGES):
             self._earlier[self.message] = self.title, shown
-        self._last, self.title = self.title, ""
+        if self.title in self._titles or len(self._titles) < MAX_REMEMBERED:
+            self._titles[self.title] += 1
+        self._above, self.title = shown, ""
 
     def _same_ending(self, shown: list[str]) -> tuple[int, str]:
         """How many last lines repeat an earlier failure's, if they hold the whole message."""
         title, earlier = self._earlier.get(self.message, ("", []))
+        if earlier is self._above:
+            title = "the failure above"
+        elif self._titles[title] != 1 or title == self.title:
+            return 0, ""
         pairs = zip(reversed(shown), reversed(earlier), strict=False)
         same = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
         split = len(shown) - same
         differing = (*shown[:split], *earlier[: len(earlier) - same])
-        mark = f"[scrimp: ends as {'the failure above' if title == self._last else title}]"
+        mark = f"[scrimp: ends as {title}]"
         pays = sum(map(len, shown[split:])) > len(mark) + 4 * MIN_SAVING
         return same if pays and not any(line.startswith("E ") for line in differing) else 0, mark
 
