@@ -10,6 +10,7 @@ import pytest
 from scrimp.ledger.cuts import Cuts
 from scrimp.proxy import shortener
 from scrimp.system.receipts import read_receipt, receipts_folder
+from scrimp.wire import items
 from support.dialects import DIALECTS, ChatTalk, Talk
 from support.in_process import proxying
 from support.strict_api import Client, StrictApi, results
@@ -84,6 +85,19 @@ def test_every_reply_to_a_cut_keeps_it():
             for talk in talks:
                 talk.send(proxy)
         assert all(send(api, talk, "safe", f"Reply {n}.") for n, talk in enumerate(talks))
+
+
+def test_a_cut_outlives_an_upgrade_that_describes_calls_differently(monkeypatch):
+    with StrictApi() as api:
+        with proxying(api, profile="lean") as proxy:
+            (client := Client()).say(proxy)
+            client.use(proxy, "Bash", TESTS, command="go test -v ./...")
+            client.use(proxy, "Bash", "ok", command="just lint")
+            sent = results(api.received[-1].json)[0]["content"]
+        monkeypatch.setattr(items, "subject", lambda _: "just lint")
+        with proxying(api, profile="lean") as proxy:
+            client.say(proxy)
+            assert results(api.received[-1].json)[0]["content"] == sent != TESTS
 
 
 def test_of_two_proxies_that_cut_at_once_both_send_the_first_cut(monkeypatch):

@@ -5,6 +5,7 @@ the model's reply to it, which the next request repeats. So each sending is coun
 request to show a new reply claims one of them for it.
 """
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,6 +14,9 @@ from msgspec import Raw, Struct
 from scrimp.ledger.cuts import Cuts
 from scrimp.wire.content import said_in
 from scrimp.wire.items import Item
+
+#: An id that a provider drew at random. Others only count calls, and recur in every conversation.
+is_random = re.compile(r"(?=[\w-]{16,200}\Z).*?(?:[^\W_]{12}|_\d{12})").match
 
 
 class Reply(NamedTuple):
@@ -53,7 +57,8 @@ def reply_from(place: int, messages: Sequence[Raw], items: Sequence[Item]) -> Re
     if first == end:
         return None
     if call := next((call for item in items[first:end] for call in item.calls), None):
-        name = f"{call.id} {call.tool} {call.subject}"
+        # The name is stored, and another version may work out another subject.
+        name = call.id if is_random(call.id) else f"{call.id} {call.tool} {call.subject}"
     else:
         name = "".join("".join(s.text.split()) for m in messages[first:end] for s in said_in(m, 0))
     return Reply(name, not any(items[at].from_model for at in range(end, len(items))))

@@ -15,7 +15,7 @@ from scrimp.ledger.cuts import Cuts
 from scrimp.planner.clearing import Tiny
 from scrimp.planner.cuts import Cut
 from scrimp.planner.transcript import Boundary, Result, Transcript, set_text
-from scrimp.proxy.branches import Branch, reply_from
+from scrimp.proxy.branches import Branch, is_random, reply_from
 from scrimp.shrink.redaction import Redactor
 from scrimp.system.faults import note_fault
 from scrimp.wire.content import said_in
@@ -23,8 +23,6 @@ from scrimp.wire.items import Item, Items, Returned, read_item
 
 #: Each holds a conversation's tool results in memory. One that was dropped is read again.
 FOLLOWED = 16
-#: An id that a provider drew at random. Others only count calls, and recur in every conversation.
-_RANDOM = re.compile(r"(?=[\w-]{16,200}\Z).*?(?:[^\W_]{12}|_\d{12})").match
 _COPY = re.compile(r"`scrimp receipts ([0-9a-f]{10})`").search
 _RENEW_COPIES_S = 60
 _SKELETONS = msgspec.json.Decoder(dict[int, tuple[int, str]])
@@ -184,7 +182,7 @@ def copy_name(result: Result | Returned) -> str:
 
 def _secret(followed: Followed, result: Result) -> bytes:
     """Call it once for each result, in order."""
-    own = _RANDOM(result.id) and result.id not in followed.ids
+    own = is_random(result.id) and result.id not in followed.ids
     name = result.id if own else f"{followed.history}\0{result.id}"
     followed.ids.add(result.id)
     followed.latest = f"{name}\0{result.text}".encode()
