@@ -188,6 +188,13 @@ def test_only_a_patchs_hunks_reach_a_file_unredacted(home, start):
     assert TOKEN.encode() not in receipts.read_receipt(receipts.list_receipts()[0].id)[1]
 
 
+@pytest.mark.parametrize("last", ["password: |", "-----BEGIN RSA PRIVATE" + " KEY-----"])
+def test_a_hunk_that_ends_just_before_a_secret_leaves_the_next_header_whole(last):
+    path = "src/main/java/com/example/shop/orders/CheckoutService.java"
+    patch = f"@@ -1,2 +1,2 @@\n-a\n+b\n {last}\ndiff --git a/{path} b/{path}\n--- a/{path}\n"
+    assert Screen(Redactor(), True).feed(patch.encode()) == (patch.encode(),) * 2
+
+
 def test_binary_data_reaches_a_file_exactly(home):
     data = home.write("data", b"\x1b[0m\0\xff " + TOKEN.encode()).read_bytes()
     home.execute("sh", "-c", '"$0" wrap -- cat data > copy', SCRIMP)

@@ -86,6 +86,7 @@ ANY_VALUE = [
     '  "name": "CI_TOKEN",\n  "value": "§"',
     '[{"name":"DB_PASSWORD","value":"§"}]',
     "db:\n  password: |-\n    §\n  port: 1",
+    "+password: >\n+ §\n port: 1",
     "machine host login me password §",
     "machine host\n  login me\n  password §",
     "CREATE USER app WITH PASSWORD '§';",
@@ -105,6 +106,8 @@ HARMLESS = [
     "password = stored_password",
     "    password = answer",
     'log("password=",user.password,"done")',
+    "a.yml:3:  password: |\nFound 1 match in src/deploy.yml",
+    "  password: |\n    {{ .Values.db.password }}",
     "- name: DB_PASSWORD\n  valueFrom:\n    secretKeyRef:",
     "    password: str",
     "    password: Optional[str] = None",
@@ -323,3 +326,9 @@ def test_the_variable_holds_one_pattern_a_line(monkeypatch):
 def test_construction_loads_no_engine():
     code = "import sys, scrimp.shrink.redaction as r; r.Redactor(); print('re2' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"False"
+
+
+def test_every_word_of_a_passphrase_in_a_block_goes():
+    block = "passphrase: |\n  {}\nport: 1\n"
+    clean = Redactor().text(block.format("correct horse battery staple"))
+    assert clean == block.format("[redacted:secret]")

@@ -13,7 +13,8 @@ MIN_ROW = 40
 
 _BEGIN = rb"BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
 _OPENING = re.compile(_BEGIN)
-_WORD = re.compile(rb"(" + _BEGIN + rb")|(-----END )|(?<!\\)(?:[A-Za-z0-9+/=]|\\/)++")
+#: A patch's next file ends a key too, since a long path looks like a row.
+_WORD = re.compile(rb"(%s)|(-----END |^diff -)|(?<!\\)(?:[A-Za-z0-9+/=]|\\/)++" % _BEGIN, re.M)
 _JOINT = re.compile(rb"(?:\\{1,8}[rn]| ){1,16}")
 _ROW_END = re.compile(rb"""["',;+ ]{0,8}(?:\n|\\|-----END |\Z)""")
 _PLAIN = re.compile(rb"[+=]*(?:[A-Z]?[a-z]*|[A-Z]*|[0-9]*)")
