@@ -6,6 +6,7 @@ import uuid
 
 from aiohttp import web
 
+from scrimp.system.secret_names import redacted_name
 from support.anthropic_api import AnthropicApi
 from support.catalogues import ALLOW, Answering, acme_at
 from support.claude_logs import reply, transcript, user
@@ -167,3 +168,17 @@ def test_no_secret_is_in_anything_that_scrimp_wrote(home):
         if (doors := PLANTED.findall(path.read_bytes()))
     }
     assert not found, json.dumps(found, indent=1)
+
+
+def test_the_users_patterns_leave_a_conversation_the_id_that_hooks_find_it_by(home):
+    home.configure("redact = ['[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}']")
+    session = "5b1c0e7a-1111-4222-8333-123456789abc"
+    transcript(home, [user(0, session=session), reply(1, session=session)], session)
+    home.report()
+    assert home.sql("SELECT name FROM sessions") == [(session,)]
+
+
+def test_a_redacted_name_stays_the_same_when_it_is_read_again():
+    for n in range(100):
+        once = redacted_name(f"/srv/{n:04}/a.py", ("[0-9]{4}",))
+        assert once.startswith("/srv/[redacted:") and redacted_name(once, ("[0-9]{4}",)) == once
