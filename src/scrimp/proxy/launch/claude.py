@@ -73,6 +73,7 @@ def _check_policy(given: Launch, base: str) -> None:
     if is_direct and _read(_own_folder(given) / "remote-settings.json"):
         raise Unproxied(
             "it would ignore your organisation's settings behind a base URL, which --ssl avoids"
+            + f" once {BASE_URL} is unset" * bool(base)
         )
 
 
