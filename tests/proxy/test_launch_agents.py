@@ -200,5 +200,5 @@ def test_server_managed_settings_matter_only_where_claude_would_apply_them(plann
     assert planned("claude", {".claude/remote-settings.json": "{}"})[0] == {}
     files = {".claude/remote-settings.json": '{"permissions": {"deny": ["Bash"]}}'}
     assert planned("claude", files, ANTHROPIC_BASE_URL=GATEWAY)[0] == {"anthropic": GATEWAY}
-    with pytest.raises(Unproxied, match="organisation.*--ssl avoids once ANTHROPIC_BASE_URL"):
+    with pytest.raises(Unproxied, match=r"organisation.*--ssl avoids once ANTHROPIC_BASE_URL"):
         planned("claude", files, ANTHROPIC_BASE_URL="https://api.anthropic.com/")
