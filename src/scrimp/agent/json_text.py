@@ -90,12 +90,12 @@ class JsonText:
             self._set(text[:start] + rest)
 
     def _ends_line_comment(self, at: int) -> bool:
-        found = STRING_OR_COMMENT.finditer(self.text, 0, at)
+        found = re.finditer(STRING_OR_COMMENT, self.text[:at])
         return any(each.end() == at and each[0].startswith("//") for each in found)
 
     def _set(self, text: str) -> None:
         # The same text with spaces for comments and a byte order mark, so that offsets agree.
-        plain = STRING_OR_COMMENT.sub(_blanked, text) if self._comments else text
+        plain = re.sub(STRING_OR_COMMENT, _blanked, text) if self._comments else text
         plain = f" {plain[1:]}" if plain.startswith("\ufeff") else plain
         self._value = json.loads(plain)
         self.text, self._plain = text, plain

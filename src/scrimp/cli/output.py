@@ -3,7 +3,6 @@
 import io
 import os
 import re
-import shutil
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -19,12 +18,18 @@ _UNESCAPED = "[\x80-\x9f\u202a-\u202e\u2066-\u2069]"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 
 
+def screen_size() -> os.terminal_size:
+    import shutil  # It loads three compression libraries, which JSON has no need of.
+
+    return shutil.get_terminal_size()
+
+
 def screen_width() -> int:
-    return shutil.get_terminal_size().columns
+    return screen_size().columns
 
 
 def screen_height() -> int:
-    return shutil.get_terminal_size().lines
+    return screen_size().lines
 
 
 def warn(message: str) -> None:
@@ -69,7 +74,8 @@ def print_json(value: object) -> None:
         data = msgspec.json.format(data)
     if not data.isascii():
         data = re.sub(_UNESCAPED, lambda found: f"\\u{ord(found[0]):04x}", data.decode()).encode()
-    click.echo(data)
+    click.echo(data, nl=False)  # It would copy megabytes to add the line's end.
+    click.echo(b"")
 
 
 def print_csv(fields: Sequence[str], rows: Iterable[Iterable[object]]) -> None:

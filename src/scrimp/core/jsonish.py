@@ -10,12 +10,13 @@ T = TypeVar("T")
 #: What decoding untrusted JSON, and computing with what it held, can raise.
 BAD_DATA = (ValueError, OverflowError, RecursionError)
 
-_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F][0-9a-fA-F]{2}")
+# These are seldom needed, so they are compiled only then.
+_SURROGATE = rb"\\u[dD][89a-fA-F][0-9a-fA-F]{2}"
 # What is never closed is taken to the end, or each later opening would be searched from again.
 _STRING = r'"(?:[^"\\]|\\.)*+"?'
 #: The group is what is not a comment.
-STRING_OR_COMMENT = re.compile(rf"({_STRING}|/\*(?![\s\S]*?\*/)[\s\S]*)|//[^\r\n]*|/\*[\s\S]*?\*/")
-_LAST_COMMAS = re.compile(rf"({_STRING})|,(?=\s*[]}}])")
+STRING_OR_COMMENT = rf"({_STRING}|/\*(?![\s\S]*?\*/)[\s\S]*)|//[^\r\n]*|/\*[\s\S]*?\*/"
+_LAST_COMMAS = rf"({_STRING})|,(?=\s*[]}}])"
 _MAX_KEY_PARTS = 100
 _DEEP_KEY = (
     rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{_MAX_KEY_PARTS}}}"""
@@ -29,12 +30,12 @@ def decode(decoder: msgspec.json.Decoder[T], data: bytes | msgspec.Raw) -> T:
     except msgspec.ValidationError:
         raise
     except ValueError:
-        text = _SURROGATE.sub(rb"\\ufffd", bytes(data)).decode("utf-8-sig", "replace")
+        text = re.sub(_SURROGATE, rb"\\ufffd", bytes(data)).decode("utf-8-sig", "replace")
         return decoder.decode(text)
 
 
 def json_with_comments(text: str) -> dict[str, Any]:
-    plain = _LAST_COMMAS.sub(r"\1", STRING_OR_COMMENT.sub(r"\1", text))
+    plain = re.sub(_LAST_COMMAS, r"\1", re.sub(STRING_OR_COMMENT, r"\1", text))
     return msgspec.json.decode(plain.strip() or "{}", type=dict[str, Any])
 
 

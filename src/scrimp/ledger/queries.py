@@ -262,6 +262,8 @@ def _grouping(by: Sequence[Dimension], only: Filter, spans: int) -> str:
 
 
 def _rows(first: str, by: Sequence[Dimension], only: Filter, when: str = _IN_SPAN) -> str:
+    if not by and only.keys() == {"agent"} and len(only["agent"]) == 1:
+        return f"FROM rollup INDEXED BY rollup_by_agent WHERE {when} AND agent = ?"
     needed = {_table(dimension) for dimension in (*by, *only)}
     joined = [table for table in _JOINS if table in needed]
     tables = " CROSS JOIN ".join(dict.fromkeys([first, "rollup", *joined]))

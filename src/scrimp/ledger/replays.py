@@ -105,7 +105,7 @@ def sessions(db: Ledger, span: Span, only: Filter) -> list[Session]:
     """Those with a turn in the span, in the order in which they began."""
     source, values = narrowed("rollup", only)
     query = f"""
-        SELECT id, agent, name, project, min(first_at), max(last_at), sum(requests)
+        SELECT id, sessions.agent, name, project, min(first_at), max(last_at), sum(requests)
         FROM sessions CROSS JOIN rollup ON session = id
         WHERE id IN (SELECT session {source}) GROUP BY id ORDER BY min(first_at), id"""
     found = db.execute(query, (span[0] // QUARTER_MS, span[1] // QUARTER_MS, *values))

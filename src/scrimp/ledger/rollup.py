@@ -20,7 +20,8 @@ def refresh(db: Ledger) -> None:
         INSERT INTO rollup
         SELECT quarter, stale.session, model, payer, evidence, count(*), sum(requests),
             sum(input), sum(cache_write), sum(cache_read), sum(output),
-            coalesce(sum(cost), 0), sum(cost IS NULL), min(at), max(at)
+            coalesce(sum(cost), 0), sum(cost IS NULL), min(at), max(at),
+            (SELECT agent FROM sessions WHERE id = stale.session)
         FROM stale CROSS JOIN turns ON turns.session = stale.session
             AND at >= quarter * 900000 AND at < (quarter + 1) * 900000
         GROUP BY quarter, stale.session, model, payer, evidence

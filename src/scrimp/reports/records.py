@@ -22,6 +22,7 @@ _BLOCK_FIELDS = (
     *("start", "end", "active", "minutes_left"),
     *("tokens_per_minute", "cost_per_hour_usd", "projected_tokens", "projected_cost_usd"),
 )
+_from_seconds = datetime.fromtimestamp
 
 
 def figures(row: Row) -> Record:
@@ -56,7 +57,7 @@ def _figures(row: Row) -> Values:
     spend, mix = row.spend, row.mix
     return (
         spend.requests, spend.input, spend.cache_write, spend.cache_read, spend.output,
-        spend.tokens, usd(spend.known_cost), spend.unpriced,
+        spend.tokens, usd(spend.cost or spend.known_cost), spend.unpriced,
         mix.models, mix.unpriced_models, mix.billing, mix.evidence,
     )  # fmt: skip
 
@@ -82,7 +83,7 @@ def _keys(report: Report) -> list[Values]:
 
 
 def utc(at: int) -> datetime:
-    return datetime.fromtimestamp(at // 1000, UTC)
+    return _from_seconds(at // 1000, UTC)
 
 
 def _block(row: Row, now: int) -> Values:

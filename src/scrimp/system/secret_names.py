@@ -12,10 +12,10 @@ from scrimp.core.turn import Entry, Findings, Thread
 
 _SUSPECT = re.compile(r"[\w-]{16}(?<=[A-Za-z0-9]{12})|[=@]", re.A).search
 #: Long, and yet no secret.
-_WORDS = re.compile(r"(?<![A-Za-z0-9])[A-Za-z][a-z]{0,14}+(?:[A-Z][a-z]++)*+(?![A-Za-z0-9])").sub
+_WORDS = r"(?<![A-Za-z0-9])[A-Za-z][a-z]{0,14}+(?:[A-Z][a-z]++)*+(?![A-Za-z0-9])"
 #: A conversation's or a subagent's. Hooks and the status line find it by that, so it must stay.
 _ID = re.compile(r"#?a[0-9a-f]{16}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}").fullmatch
-_OWN_HASH = re.compile(r" [0-9a-f]{6}\Z").sub
+_OWN_HASH = r" [0-9a-f]{6}\Z"
 _STRING = rb'"(?:[^"\\]|\\.)*+"'
 _ENTRY_NAMES = re.compile(rb'\["[a-z]++",\d++,(%s),(%s)\]' % (_STRING, _STRING)).findall
 
@@ -72,11 +72,11 @@ def _names(findings: Findings) -> set[str]:
 @lru_cache(1 << 14)
 def redacted_name(name: str, patterns: tuple[str, ...] = ()) -> str:
     """Two names that differ only in their secrets stay two."""
-    if _ID(name) or not (patterns or (_SUSPECT(name) and _SUSPECT(_WORDS("", name)))):
+    if _ID(name) or not (patterns or (_SUSPECT(name) and _SUSPECT(re.sub(_WORDS, "", name)))):
         return name  # Most do, so the rules are seldom loaded.
     from scrimp.shrink.redaction import Redactor
 
-    clean = Redactor(patterns).text(_OWN_HASH("", name) if "[redacted:" in name else name)
+    clean = Redactor(patterns).text(re.sub(_OWN_HASH, "", name) if "[redacted:" in name else name)
     if clean.count("[redacted:") == name.count("[redacted:"):
         return name
     return f"{clean} {xxh3_64_hexdigest(name.encode(errors='replace'))[:6]}"

@@ -15,8 +15,9 @@ from scrimp.wire.anthropic_content import NO_CALL, Block, Calls, Content, add_en
 _OPEN, _CLOSE = b"<system-reminder>", b"</system-reminder>"
 _PLAIN = rb'(?:[^"\\]|\\\\){1,%d}?' % MAX_NAME  # within one line
 
+# Most messages need only `_OPENING`, so the other patterns are compiled on first use.
 # Each section starts a line, and runs until the next one.
-_SECTIONS = re.compile(
+_SECTIONS = (
     rb'(?:"|\\n)(?:'
     rb"Contents of (?P<instructions>%s\.md)(?: \([^\\]*?\))?:\\n"
     rb"|(?P<skills>)The following skills are available for use"
@@ -32,7 +33,7 @@ _SECTIONS = re.compile(
     rb"|(?P<user>)The user sent a new message while you were working"
     rb"|(?:\[SYSTEM NOTIFICATION[^<]{0,2000})?<task-notification>\\n<task-id>(?P<task>[\w-]{1,80})<"
     rb"|<system-reminder>(?P<reminder>))" % (_PLAIN, _PLAIN)
-).finditer
+)
 _OPENING = re.compile(
     rb'"(?:(?P<summary>This session is being continued from a previous conversation)'
     rb"|Base directory for this skill: [^\n]{0,1000}?(?P<skill>[\w.:-]{1,200})\\n"
@@ -41,19 +42,19 @@ _OPENING = re.compile(
     rb"|(?P<injected><task-notification>|\[SYSTEM NOTIFICATION))"
 ).match
 # A heading in a server's own text is a capitalised phrase, and a server's name is not.
-_SERVERS = re.compile(rb"(?:resources:\\n\\n## |\\n\\n## (?=[a-z]\S*?\\n|claude\.ai ))([\w .:-]+)")
-_MCP_TOOLS = re.compile(rb"\\n(mcp__[\w-]+)").findall
-_REFERENCES = re.compile(rb'"tool_name": ?"([\w.:-]{1,200})"').findall
-_ASKS_FOR_SUMMARY = re.compile(
+_SERVERS = rb"(?:resources:\\n\\n## |\\n\\n## (?=[a-z]\S*?\\n|claude\.ai ))([\w .:-]+)"
+_MCP_TOOLS = rb"\\n(mcp__[\w-]+)"
+_REFERENCES = rb'"tool_name": ?"([\w.:-]{1,200})"'
+_ASKS_FOR_SUMMARY = (
     rb'":"(?:CRITICAL: Respond with TEXT ONLY[^"]{0,2000})?'
     rb"Your task is to create a detailed summary of"
-).search
+)
 _LOOKBACK = 50
 
 
 def asks_for_summary(messages: list[Raw]) -> bool:
     """Whether a request is a compaction."""
-    return any(_ASKS_FOR_SUMMARY(memoryview(message)) for message in messages[-1:])
+    return any(re.search(_ASKS_FOR_SUMMARY, memoryview(message)) for message in messages[-1:])
 
 
 def add_prompt(entries: list[Entry], content: Content, calls: Calls, kind: EntryKind) -> None:
@@ -71,7 +72,7 @@ def add_prompt(entries: list[Entry], content: Content, calls: Calls, kind: Entry
 
 def add_injected(entries: list[Entry], text: bytes, name: str = "reminder") -> None:
     """Describe text that is all the client's. `name` is for whatever is not recognised."""
-    found = list(_SECTIONS(text))
+    found = list(re.finditer(_SECTIONS, text))
     starts = [section.start() for section in found]
     if not found or starts[0] > len(_OPEN):
         entries.append(Entry("notice", starts[0] if found else len(text), name))
@@ -103,13 +104,15 @@ def _section(what: str, value: str, body: bytes, before: list[Entry]) -> list[En
     if what == "mcp_instructions":
         return _shared(what, size, _instructions_by_server(body))
     if what == "deferred_tools_delta":
-        return _shared(what, size, [(mcp_server(_text(n)), len(n) + 2) for n in _MCP_TOOLS(body)])
+        return _shared(
+            what, size, [(mcp_server(_text(n)), len(n) + 2) for n in re.findall(_MCP_TOOLS, body)]
+        )
     return [Entry("notice", size, what)]
 
 
 def _instructions_by_server(body: bytes) -> list[tuple[str, int]]:
     """Each is named as it is in its tools' names."""
-    found = list(_SERVERS.finditer(body))
+    found = list(re.finditer(_SERVERS, body))
     ends = [*(server.start() for server in found[1:]), len(body)]
     names = [re.sub(r"[^\w-]", "_", _text(server[1])) for server in found]
     return [(n, end - s.start()) for n, s, end in zip(names, found, ends, strict=False)]
@@ -134,7 +137,7 @@ def _add_result(entries: list[Entry], block: Block, calls: Calls) -> None:
     if end < len(json):
         add_injected(entries, json[end:])
     if json.find(b'"tool_reference"', 0, 300) > 0:
-        entries += [Entry("loaded", 0, _text(name)) for name in _REFERENCES(json)]
+        entries += [Entry("loaded", 0, _text(name)) for name in re.findall(_REFERENCES, json)]
 
 
 def _reminders_start(json: bytes) -> int:
