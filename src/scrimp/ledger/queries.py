@@ -196,8 +196,8 @@ def extent(db: Ledger) -> Span | None:
 def values_of(db: Ledger, dimension: Dimension) -> list[str]:
     if isinstance(db, Remote):
         return db.values_of(dimension)
-    query = f"SELECT DISTINCT {_COLUMNS[dimension]} FROM {_table(dimension)} ORDER BY 1"
-    return [value for (value,) in db.execute(query)]
+    query = f"SELECT DISTINCT {_COLUMNS[dimension]} FROM {_table(dimension)}"
+    return sorted(value for (value,) in db.execute(query))
 
 
 def label_of(db: Ledger, agent: str, session: str) -> str:
