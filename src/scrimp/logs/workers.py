@@ -19,7 +19,7 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.turn import Findings, Turn
 from scrimp.logs.agents import LogFile
 from scrimp.logs.scanner import Cursor, Stretch, scan
-from scrimp.system.children import follow_parent
+from scrimp.system.children import feed_parent
 
 Job = tuple[LogFile, Cursor]
 
@@ -71,7 +71,7 @@ def scan_in_parallel(jobs: list[Job], redact: Sequence[str], workers: int) -> It
 
 
 def _work(jobs: list[Job], redact: Sequence[str], pipe: Connection) -> None:
-    follow_parent()
+    feed_parent()
     # A pipe holds too little to cover the time that the parent spends storing a batch.
     outbox: queue.Queue[bytes] = queue.Queue(_STRETCHES_AHEAD)
     threading.Thread(target=_send, args=(outbox, pipe), daemon=True).start()

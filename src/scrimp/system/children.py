@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 
 
@@ -10,6 +11,13 @@ def follow_parent() -> None:
     """Leave Ctrl-C to the parent, and end when it does, however it dies."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def feed_parent() -> None:
+    """For workers whose results all go through their parent, which must not fall behind them."""
+    follow_parent()
+    if sys.platform != "win32":
+        os.nice(3)
 
 
 def _end_with_parent() -> None:

@@ -182,10 +182,10 @@ def _in_parallel(
     """The workers are given the rows, and so see the caller's snapshot."""
     from concurrent.futures import Future, ProcessPoolExecutor
 
-    from scrimp.system.children import follow_parent
+    from scrimp.system.children import feed_parent
 
     started: deque[Future[list[bytes]]] = deque()
-    with ProcessPoolExecutor(workers, initializer=follow_parent) as pool:
+    with ProcessPoolExecutor(workers, initializer=feed_parent) as pool:
         while batch := list(islice(jobs, _BATCH)):
             started.append(pool.submit(_each, work, batch))
             if len(started) > 2 * workers:
