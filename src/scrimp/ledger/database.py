@@ -108,9 +108,7 @@ def _connect(path: Path, wait_s: float) -> Ledger:
         if _version(db, path, len(migrations)) < len(migrations):
             with _exclusively(path):
                 _migrate(db, _version(db, path, len(migrations)), migrations)
-        db.executescript(
-            "PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -16000"
-        )
+        db.executescript("PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY")
     except BaseException:
         db.close()
         raise

@@ -87,6 +87,7 @@ def index_files(
     workers: int = 1,
 ) -> dict[str, str]:
     """Returns the reason for each file that could not be read."""
+    db.execute("PRAGMA cache_size = -16000")  # KB, so that a batch's changes are written once
     # Oldest first: when two logs hold a request and nothing marks the copy, the first keeps it.
     jobs = [(file, _cursor(db, file)) for file in sorted(files, key=lambda f: (f.modified, f.path))]
     read_to = {file.path: min(cursor.offset, file.size) for file, cursor in jobs}

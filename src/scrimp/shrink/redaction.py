@@ -16,8 +16,8 @@ from scrimp.shrink.secret_rules import (
     user_rules,
 )
 
-#: Small, because a rule that matches anywhere in a block rereads all of it. Four hold a full pipe.
-BLOCK = 17 << 10
+#: A match anywhere in a block has all of it read again, and a coloured one twice.
+BLOCK, COLOURED_BLOCK = 65 << 10, 17 << 10  # One holds a full pipe, or four do.
 PIECE = 2 << 10  # of a coloured block; only those that match get a closer look
 #: Coloured bytes, after which it pays to compile the rules that read through colour codes.
 MUCH_COLOUR = 256 << 10
@@ -105,7 +105,8 @@ class Stream:
 
     def _drain(self) -> Iterator[tuple[bytes, str]]:
         while True:
-            if end := _lines_end(self._held, BLOCK) or _lines_end(self._held, WINDOW):
+            block = COLOURED_BLOCK if self._coloured else BLOCK
+            if end := _lines_end(self._held, block) or _lines_end(self._held, WINDOW):
                 yield from self._settle(end, end, end)
             elif len(self._held) >= WINDOW:
                 yield from self._settle(WINDOW, WINDOW - OVERLAP, WINDOW - 2 * OVERLAP)

@@ -69,7 +69,7 @@ def _names(findings: Findings) -> set[str]:
     )
 
 
-@lru_cache(1 << 14)
+@lru_cache(1024)
 def redacted_name(name: str, patterns: tuple[str, ...] = ()) -> str:
     """Two names that differ only in their secrets stay two."""
     if _ID(name) or not (patterns or (_SUSPECT(name) and _SUSPECT(re.sub(_WORDS, "", name)))):
