@@ -47,6 +47,7 @@ def ccusage() -> list[str | Path]:
     found = list(ROOT.glob(".clients/node_modules/@ccusage/*/bin/ccusage"))
     if not found:
         sys.exit("This benchmark needs ccusage: run `make clients`.")
+    found[0].chmod(0o755)  # as the launcher does, since the package ships it without
     return [found[0], "claude", "daily", "--offline", "--json"]
 
 
