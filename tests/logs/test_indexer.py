@@ -54,9 +54,9 @@ def call(n, **arguments):
     return reply(n, {"type": "tool_use", "id": f"t{n}", "name": "Bash", "input": arguments})
 
 
-def result(n, content, **fields):
+def result(n, content, copy=None, **fields):
     block = {"tool_use_id": f"t{n}", "type": "tool_result", "content": content, **fields}
-    return line("user", n, message={"role": "user", "content": [block]}, copy=content)
+    return line("user", n, message={"role": "user", "content": [block]}, copy=copy or content)
 
 
 def replies(*numbers):
@@ -142,6 +142,13 @@ def test_a_result_has_the_size_of_its_content(content, flags):
     entry = read_in_runs("claude", LOG, log)[0][1].entries[0]
     size = len(json.dumps(content, separators=(",", ":")).replace("AAA", "A"))
     assert entry == Entry("result", size, "Bash", "ls")
+
+
+@pytest.mark.parametrize("share", [0.01, 0.5, 0.66, 1, 1.5, 2, 20])
+def test_a_result_has_its_size_however_long_its_copy_is(share):
+    for size in range(3000, 3040):
+        log = call(1, command="ls") + result(1, "x" * size, copy="y" * int(size * share)) + reply(2)
+        assert read_in_runs("claude", LOG, log)[0][1].entries[0].size == size + len('""')
 
 
 def test_a_torn_last_line_waits_until_it_is_whole(home):

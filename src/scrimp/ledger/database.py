@@ -131,7 +131,7 @@ def _version(db: Ledger, path: Path, newest: int) -> int:
 
 
 def _migrate(db: Ledger, version: int, migrations: list[str]) -> None:
-    db.execute("PRAGMA journal_mode = WAL")
+    db.executescript("PRAGMA page_size = 8192; PRAGMA journal_mode = WAL")
     for number, name in enumerate(migrations[version:], version + 1):
         db.executescript(
             f"BEGIN IMMEDIATE; {(_MIGRATIONS / name).read_text('utf-8')};"

@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import msgspec
-from msgspec import Struct
+from msgspec import Raw, Struct
+from msgspec.json import decode, encode
+from msgspec.structs import replace
 
 from scrimp.config.settings import Settings
 from scrimp.core.turn import Findings
@@ -93,12 +94,14 @@ def index_files(
     read_to = {file.path: min(cursor.offset, file.size) for file, cursor in jobs}
     done, to_read = 0, sum(file.size - read_to[file.path] for file in files)
     stretches: Iterable[Stretch]
-    if workers > 1 and len(jobs) > 1 and to_read > POOL_FROM_BYTES:
+    if large := to_read > POOL_FROM_BYTES:
+        bytes(8_000_000)  # Having freed this, glibc keeps one block's pages for the next.
+    if large and workers > 1 and len(jobs) > 1:
         from scrimp.logs.workers import scan_in_parallel
 
         stretches = scan_in_parallel(jobs, redact, workers)
     else:
-        stretches = (stretch for job in jobs for stretch in scan(*job, redact))
+        stretches = (_packed(stretch) for job in jobs for stretch in scan(*job, redact))
 
     errors, batch, turns = {}, [], 0
     for stretch in stretches:
@@ -119,10 +122,17 @@ def index_files(
     return errors
 
 
+def _packed(stretch: Stretch) -> Stretch:
+    """With entries as the JSON that is stored, as workers send them. They are slow to keep."""
+    found = stretch.findings
+    found.turns = [replace(turn, entries=Raw(encode(turn.entries))) for turn in found.turns]
+    return stretch
+
+
 def _cursor(db: Ledger, file: LogFile) -> Cursor:
     query = "SELECT cursor FROM files WHERE path = ?"
     row = db.execute(query, (os.fsencode(file.path),)).fetchone()
-    return msgspec.json.decode(row[0], type=Cursor) if row else Cursor()
+    return decode(row[0], type=Cursor) if row else Cursor()
 
 
 def _store(db: Ledger, batch: list[Stretch], catalogue: Catalogue | None) -> None:
@@ -135,9 +145,7 @@ def _store(db: Ledger, batch: list[Stretch], catalogue: Catalogue | None) -> Non
         file, cursor = stretch.file, stretch.cursor
         size = file.size if stretch.finished and not stretch.error else -1
         problems = cursor.bad_lines, cursor.first_problem
-        rows.append(
-            (os.fsencode(file.path), size, file.modified, *problems, msgspec.json.encode(cursor))
-        )
+        rows.append((os.fsencode(file.path), size, file.modified, *problems, encode(cursor)))
     with transaction(db):
         findings.turns = without_metered(db, findings.turns)
         record(db, findings, catalogue)

@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from importlib import import_module
-from io import BytesIO
-from typing import IO, TypeVar, cast
+from io import BufferedReader, BytesIO, FileIO
+from typing import TypeVar, cast
 
 import msgspec
 import xxhash
@@ -108,16 +108,16 @@ def _scan_store(file: LogFile, reader: StoreReader) -> Iterator[Stretch]:
     yield Stretch(file, found, cursor, finished=True)
 
 
-def open_log(path: str) -> IO[bytes]:
+def open_log(path: str) -> BufferedReader:
     if path.endswith(".zst"):
         from scrimp.core.zstd import zstd
 
-        return cast(IO[bytes], zstd.open(path))
+        return cast(BufferedReader, zstd.open(path))
     if path.endswith(".gz"):
         import gzip
 
-        return cast(IO[bytes], gzip.open(path))
-    return open(path, "rb", buffering=_BUFFER_BYTES)
+        return cast(BufferedReader, gzip.open(path))
+    return BufferedReader(FileIO(path), _BUFFER_BYTES)
 
 
 def decoded(path: str, decoder: msgspec.json.Decoder[T]) -> Iterator[T]:
@@ -132,20 +132,20 @@ def decoded(path: str, decoder: msgspec.json.Decoder[T]) -> Iterator[T]:
                 continue
 
 
-def _seal(stream: IO[bytes], offset: int) -> int:
+def _seal(stream: BufferedReader, offset: int) -> int:
     """Leaves the stream at `offset`."""
     start = stream.seek(max(0, offset - _SEAL_BYTES), os.SEEK_SET)
     return xxhash.xxh3_64_intdigest(stream.read(offset - start))
 
 
-def _read(stream: IO[bytes], reader: LogReader, cursor: Cursor, found: Findings) -> bool:
+def _read(stream: BufferedReader, reader: LogReader, cursor: Cursor, found: Findings) -> bool:
     """Move the cursor over one stretch, and say whether that reached the end."""
     stop = cursor.offset + STRETCH_BYTES
     while cursor.offset < stop and len(found.turns) < STRETCH_TURNS:
         block = stream.read(_BLOCK_BYTES)
         lines = BytesIO(block).readlines()  # several times faster than the stream's own
         start = lines.pop() if lines and not block.endswith(b"\n") else b""
-        last = start + stream.readline(MAX_RECORD_BYTES - len(start))
+        last = _finish_line(stream, start)
         if whole := last.endswith(b"\n"):
             lines.append(last)
         for position, problem in reader.read_lines(lines, found).items():
@@ -167,7 +167,18 @@ def _read(stream: IO[bytes], reader: LogReader, cursor: Cursor, found: Findings)
     return False
 
 
-def _read_document(stream: IO[bytes], reader: LogReader, cursor: Cursor, found: Findings) -> bool:
+def _finish_line(stream: BufferedReader, start: bytes) -> bytes:
+    """Up to the limit. `readline` is fast only on what the stream has already buffered."""
+    parts, room = [start], MAX_RECORD_BYTES - len(start)
+    while room > 0 and not parts[-1].endswith(b"\n") and (ahead := stream.peek(1)):
+        parts.append(stream.readline(min(room, len(ahead))))
+        room -= len(parts[-1])
+    return b"".join(parts)
+
+
+def _read_document(
+    stream: BufferedReader, reader: LogReader, cursor: Cursor, found: Findings
+) -> bool:
     record = stream.read(MAX_RECORD_BYTES)
     if problem := _TOO_LONG if len(record) == MAX_RECORD_BYTES else reader.try_read(record, found):
         _note(cursor, problem)
