@@ -69,6 +69,16 @@ def test_these_go_byte_for_byte(api, clock, client, settings):
     assert api.received[-1].body == json.dumps(client.sent).encode()
 
 
+@pytest.mark.parametrize(("parent", "long"), [({}, True), ({"x-parent-session-id": "a"}, False)])
+def test_opencodes_subagents_keep_the_short_lifetime(api, clock, parent, long):
+    with proxying(api) as proxy:
+        client = Client()
+        del client.headers["x-claude-code-session-id"]
+        client.headers |= {"user-agent": "opencode/1.19.5", "x-session-id": "b"} | parent
+        client.say(proxy)
+    assert (b'"1h"' in api.received[-1].body) == long
+
+
 @pytest.mark.parametrize("restarts", [False, True])
 def test_someone_who_never_pauses_is_back_on_five_minutes_by_the_third_conversation(
     api, clock, restarts

@@ -6,6 +6,7 @@ import socket
 import sys
 import time
 from contextlib import closing
+from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from urllib.parse import urlsplit
 
@@ -62,6 +63,14 @@ def test_the_proxy_serves_it_from_workers_and_relays_the_rest_of_api(home):
         assert eventually(lambda: get(proxy.url, "/dashboard/api/totals")[0] == 200)
         workers = psutil.Process(proxy.process.pid).children()
     assert workers and not any(worker.is_running() for worker in workers)
+
+
+def test_last_days_become_the_first_day_of_the_address(home):
+    with serving(home) as proxy:
+        days = [datetime.now(UTC) - timedelta(6)]
+        address = home.scrimp("dashboard", "--last", "7").stdout
+        days.append(datetime.now(UTC) - timedelta(6))
+    assert address in [f"{proxy.url}/dashboard#since={day:%F}\n" for day in days]
 
 
 def test_a_worker_ends_when_idle_or_no_longer_wanted(monkeypatch):

@@ -167,6 +167,9 @@ def test_images_are_a_request_of_their_own(made):
         ({"serviceTier": "SERVICE_TIER_FLEX"}, "flex"),
         ({"candidatesTokensDetails": [{"modality": "TEXT"}]}, ""),
         ({"serviceTier": "flex", "candidatesTokensDetails": [{"modality": "IMAGE"}]}, "flex+image"),
+        ({"promptTokensDetails": [{"modality": "TEXT"}, {"modality": "IMAGE"}]}, ""),
+        ({"promptTokensDetails": [{"modality": "TEXT"}, {"modality": "AUDIO"}]}, "audio"),
+        ({"candidatesTokensDetails": [{"modality": "AUDIO"}]}, "audio"),
     ],
 )
 def test_what_changes_geminis_rates(reported, tier):

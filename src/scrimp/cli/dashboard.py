@@ -13,6 +13,8 @@ from scrimp.cli.history import History, open_history
 from scrimp.cli.output import warn
 from scrimp.cli.team_history import check_team, open_either
 from scrimp.config.settings import load_settings
+from scrimp.core.times import now_ms
+from scrimp.ledger.calendar import Calendar, find_zone
 from scrimp.ledger.queries import Span
 from scrimp.system.cores import usable_cores
 
@@ -29,8 +31,7 @@ if TYPE_CHECKING:
 )
 @click.option("--open", "opening", is_flag=True, help="Open it in your browser.")
 @options.html
-@options.since
-@options.until
+@options.period
 @options.project
 @options.account
 @options.demo
@@ -44,6 +45,7 @@ def command(
     html: Path | None,
     since: date | None,
     until: date | None,
+    last: int | None,
     project: str | None,
     account: str | None,
     demo: bool,
@@ -70,7 +72,10 @@ def command(
         announce(server)
         warn("Serving the dashboard. Press Ctrl-C to stop.")
 
-    options.check_period(since, until)
+    options.check_period(since, until, last)
+    settings = load_settings()
+    if last:
+        since = Calendar(find_zone(settings.timezone)).first_of_last(last, now_ms())
     check_team(team, person, group, demo, account)
     if host and not team:
         raise click.UsageError("--host needs --team")
@@ -88,7 +93,7 @@ def command(
     if team:  # A wrong address or name is said here, and not on the page.
         with open_either(team, person, group, project=project):
             pass
-    token = load_settings().token
+    token = settings.token
     proxies = [listing for listing in directory.running() if listing.version == __version__]
     if proxies and not (demo or team) and port is None:
         return announce(proxies[0].url)

@@ -66,7 +66,9 @@ class Metering:
 
     def thread_of(self, api: Api, route: Route, headers: Headers, asked: Asked) -> Thread:
         """The one that the request will be recorded under."""
-        named = self.conversations.thread_of(api, _named(asked, headers), *_sender(route, headers))
+        named = self.conversations.thread_of(
+            api, named_by_headers(asked, headers), *_sender(route, headers)
+        )
         return Thread(*[redacted_name(name, tuple(self._patterns)) for name in astuple(named)])
 
     def assigned(
@@ -187,7 +189,7 @@ class Measurement:
         headers, asked = self._headers, Asked()
         terminal, agent = _sender(self._route, headers)
         try:
-            asked = _named(self._api.ask(self._route.path, headers, self._body), headers)
+            asked = named_by_headers(self._api.ask(self._route.path, headers, self._body), headers)
             return asked, *self._metering.conversations.follow(self._api, asked, terminal, agent)
         except BAD_DATA:  # The provider judges the request. Its bill is still worth keeping.
             thread = plain_thread(agent, asked.session or UNNAMED, terminal.project, asked.subagent)
@@ -231,7 +233,7 @@ class Measurement:
         return " ".join(self._metering.redactor.text(text).split())[:most]
 
 
-def _named(asked: Asked, headers: Headers) -> Asked:
+def named_by_headers(asked: Asked, headers: Headers) -> Asked:
     if asked.session or not (own := headers.get("x-session-id")):  # as OpenCode sends it
         return asked
     parent = headers.get("x-parent-session-id")

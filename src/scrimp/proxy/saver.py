@@ -34,7 +34,7 @@ from scrimp.proxy.chains import Chains
 from scrimp.proxy.chats import Chats
 from scrimp.proxy.conversations import conversation_key
 from scrimp.proxy.drafts import DRAFTS, Draft
-from scrimp.proxy.metering import agent_of, is_coding_agent, payer_of
+from scrimp.proxy.metering import agent_of, is_coding_agent, named_by_headers, payer_of
 from scrimp.proxy.routing import Route
 from scrimp.proxy.shortener import Shortener, copy_name
 from scrimp.proxy.skeletons import Skeletons
@@ -218,7 +218,7 @@ class Saver:
         agent = agent_of(terminal, headers)
         request = Request(
             thread_name(asked.session or UNNAMED + key, asked.subagent),
-            kind_of(agent, asked.subagent, asked.role, asked.purpose),
+            kind_of(agent, named_by_headers(asked, headers).subagent, asked.role, asked.purpose),
             time.time(),
             terms_for(asked.model, self._rates.get(asked.model)),
             choices=terminal.choices,

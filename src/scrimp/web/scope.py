@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from datetime import date, timedelta
+from datetime import date
 from typing import Annotated
 
 import msgspec
@@ -64,7 +64,7 @@ def open_scope(
         raise BadQuery(f"{problem}. See docs/dashboard.md.") from None
     settings, now = load_settings(), now_ms()
     calendar = Calendar(find_zone(settings.timezone))
-    since = calendar.day(now) - timedelta(query.days - 1) if query.days else query.since
+    since = calendar.first_of_last(query.days, now) if query.days else query.since
     opened: AbstractContextManager[Ledger]
     if team:
         from scrimp.team.reading import open_team

@@ -20,6 +20,7 @@ class UsageMetadata(Struct, rename="camel", gc=False):
     tool_use_prompt_token_count: Count | None = None  # outside it
     candidates_token_count: Count | None = None
     thoughts_token_count: Count | None = None  # outside the candidates count
+    prompt_tokens_details: list[_Modality] | None = None
     candidates_tokens_details: list[_Modality] | None = None
     service_tier: str | None = None
     traffic_type: str | None = None  # the tier, on Vertex AI
@@ -35,7 +36,9 @@ class UsageMetadata(Struct, rename="camel", gc=False):
         )
 
     def tier(self) -> str:
-        """An image costs many times what its tokens would as text, so it is a tier of its own."""
+        """Images made and audio can cost many times what text would, so each is a tier."""
         tier = _PREFIX.sub("", (self.service_tier or self.traffic_type or "").lower())
-        drew = any(part.modality == "IMAGE" for part in self.candidates_tokens_details or ())
-        return "+".join([tier] * (tier not in _USUAL) + ["image"] * drew)
+        made = [part.modality for part in self.candidates_tokens_details or ()]
+        sent = [part.modality for part in self.prompt_tokens_details or ()]
+        media = ["image"] * ("IMAGE" in made) + ["audio"] * ("AUDIO" in sent + made)
+        return "+".join([tier] * (tier not in _USUAL) + media)
