@@ -304,3 +304,16 @@ def test_pauses_anywhere_lose_no_failure(path, cuts):
     assert len(shown) <= len(data)
     for line in re.findall(rb"(?m)^(?:E +\S.*|\w+Error: .*|panic: .*)", data):
         assert line in shown
+
+
+@pytest.mark.parametrize("redirect", ["2>&-", ">&-", "<&- >&- 2>&-", ">/dev/full", "2>/dev/full"])
+def test_the_exit_code_stays_when_a_stream_is_closed_or_full(home, redirect):
+    line = f"scrimp wrap -- sh -c 'echo out; echo err >&2; exit 3' {redirect}"
+    done = home.execute("sh", "-c", line, check=False)
+    assert (done.returncode, "Traceback" in done.stderr) == (3, False)
+
+
+def test_output_that_could_not_be_written_is_a_failure(home):
+    done = home.execute("sh", "-c", "scrimp wrap -- echo out >/dev/full", check=False)
+    assert done.returncode == 1
+    assert done.stderr == "scrimp: Cannot write the output: No space left on device.\n"

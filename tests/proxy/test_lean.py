@@ -69,6 +69,9 @@ def test_test_output_is_shortened_and_names_a_saved_copy(home, api):
     [
         ("Read", {"file_path": "/log.txt"}),
         ("Bash", {"command": "sed -n 1,200p log.txt"}),
+        ("Bash", {"command": "ls; cat log.txt"}),
+        ("Bash", {"command": "wc -l log.txt &&\nhead -200 log.txt"}),
+        ("Bash", {"command": "for f in *.txt; do cat $f; done"}),
         ("mcp__ci__log", {}),
     ],
 )
@@ -78,6 +81,27 @@ def test_a_fresh_read_stays_exact_whatever_the_tool(api, tool, arguments):
     with proxying(api, profile="lean") as proxy:
         started(proxy).use(proxy, tool, text, **arguments)
     assert sent(api) == [text]
+
+
+@pytest.mark.parametrize("command", ["go test -v | tail -500", "ls && sed -i s/a/b/ f && go test"])
+def test_a_printer_that_prints_no_file_leaves_the_output_to_be_cut(api, command):
+    with proxying(api, profile="lean") as proxy:
+        started(proxy).use(proxy, "Bash", TESTS, command=command)
+    assert len(sent(api)[0]) < len(TESTS) / 4
+
+
+def test_a_first_column_that_changed_is_not_taken_for_line_numbers(api):
+    rows = [f"4\tdist/bundle-component-{n}.min.js\n" for n in range(40)]
+    changed = [*rows[:20], rows[20].replace("4", "8792"), *rows[21:]]
+    with proxying(api, profile="lean") as proxy:
+        client = started(proxy)
+        for text in (rows, changed):
+            client.use(proxy, "Bash", "".join(text), command="du -k dist/*")
+    short = sent(api)[1].splitlines(keepends=True)
+    assert [row for row in short if "scrimp" not in row] == [
+        changed[n] for n in (0, 19, 20, 21, 39)
+    ]
+    assert short[1].startswith("[scrimp: 18 lines left out")
 
 
 def test_lines_already_seen_are_pointed_to_and_asking_again_gets_them(api):

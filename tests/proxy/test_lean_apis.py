@@ -88,6 +88,7 @@ def test_an_item_of_an_unknown_shape_does_not_undo_a_cut():
             'await tools.exec_command({cmd: "ls"}); await tools.exec_command({cmd: "cat log"})',
             False,
         ),
+        ('text(await tools.exec_command({cmd: "ls; cat log"}))', False),
         ("text(await tools.exec_command({cmd: commands[0]}))", False),
         ("text(await tools.mcp__ci__log({}))", False),
     ],

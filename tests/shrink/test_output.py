@@ -234,12 +234,28 @@ def test_a_verbose_go_failure_is_named_once_above_its_log():
     assert shorten(text).text == f"--- FAIL: TestTotal\n{log}{passed}"
 
 
-def test_long_captured_output_keeps_its_ends_and_its_trouble():
+@pytest.mark.parametrize(
+    "trouble",
+    [
+        "Error: row 30 has no price",
+        "Segmentation fault",
+        "sh: 1: frob: not found",
+        "ls: prices.csv: No such file or directory",
+        "Killed",
+    ],
+)
+def test_long_captured_output_keeps_its_ends_and_its_trouble(trouble):
     rows = [f"loaded row {n} of the catalogue" for n in range(60)]
-    rows[30] = "Error: row 30 has no price"
+    rows[30] = trouble
     short = shorten("ok  \tshop/tax\t0.1s\n" + "\n".join(rows) + "\n--- FAIL: TestLoad (0.00s)\n")
     assert all(rows[n] + "\n" in short.text for n in (0, 30, 59))
     assert "[scrimp: 51 more printed lines]" in short.text
+
+
+def test_an_error_that_was_drawn_over_stays_and_a_count_of_none_goes():
+    errors = "error: 3/4 shards failed\rretrying\nFAILED at 50%: disk full\rDone\n"
+    assert shorten(errors, "safe").text == errors
+    assert shorten("1/3, 0 failed\r2/3, errors: 0\rDone\n", "safe").text == "Done\n"
 
 
 def test_safe_mode_removes_only_noise():

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from scrimp.config.settings import load_settings
 from scrimp.core.errors import ScrimpError
 from scrimp.shrink import redaction
+from scrimp.shrink.output import shorten
 from scrimp.shrink.redaction import OVERLAP, WINDOW, Redactor
 from scrimp.shrink.secret_rules import matches_through_colour
 
@@ -80,6 +81,13 @@ ANY_VALUE = [
     'password: str = "§"',
     "db:\r\n  password: §\r\n  port: 1",
     "compose.yml:7:  POSTGRES_PASSWORD: § # local",
+    "7:  password: §",
+    "7-  password: §",
+    "deploy/v.yml:  password: §",
+    "v.yml-7-  password: §",
+    "7:password = §",
+    "a.ini:password = §",
+    "   - name: DB_PASSWORD\n-    valueFrom:\n-      secretKeyRef: db\n+    value: §",
     "<password>§</password>",
     "[pypi]\npassword = §\nusername = me",
     "env:\r\n  - name: DB_PASSWORD\r\n    value: §\r\n  - name: PORT\r\n    value: 5432",
@@ -261,6 +269,7 @@ FRAGMENTS = st.sampled_from(
     + [form.replace("§", noise(24)) for form in ANY_VALUE + RANDOM_VALUE]
     + HARMLESS
     + private_key(size=70) * 8
+    + ["  password: |", "    a row", "-    value: old", "-  gone", "name: A_SECRET"] * 6
     + ["\x1b[31m", "\x1b", "é", '"', "'", "\\n", "[redacted:jwt]", "id-42", "." * 500] * 2
 )
 TEXTS = st.lists(st.tuples(FRAGMENTS, st.sampled_from([" ", "\n", "\r\n"])), max_size=12).map(
@@ -287,7 +296,7 @@ def test_the_shortcuts_for_long_coloured_output_miss_nothing(data, places):
         assert REDACTOR.data(data) == expected
 
 
-@pytest.mark.parametrize("code", ["\x1b[m", "\x1b[01;31m\x1b[K"])
+@pytest.mark.parametrize("code", ["\x1b[m", "\x1b(B\x1b[m", "\x1b[01;31m\x1b[K"])
 def test_every_rule_reads_through_colour_codes(code):
     secrets = [key for _, key in KEYS] + private_key()[:1]
     for text in secrets + [form.replace("§", noise(24)) for form in ANY_VALUE + RANDOM_VALUE]:
@@ -328,7 +337,28 @@ def test_construction_loads_no_engine():
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"False"
 
 
-def test_every_word_of_a_passphrase_in_a_block_goes():
-    block = "passphrase: |\n  {}\nport: 1\n"
-    clean = Redactor().text(block.format("correct horse battery staple"))
-    assert clean == block.format("[redacted:secret]")
+@pytest.mark.parametrize(
+    "form",
+    [
+        "passphrase: |\n  §\nport: 1\n",
+        "db:\n  password: |\n    §\n\n      §\n    §\n  user: app\n  port: 1\n",
+        "9:  password: |\n10-    §\n11-    §\n12-  user: app\n",
+        "a.yml:9:  password: |\na.yml-10-    §\nconfig/b.yml:2:    user: app\n",
+        '   "name": "DB_PASSWORD",\n-  "value": "§"\n+  "value": "§"\n }\n',
+        "   password: |\n-    §\n+    §\n   user: app\n",
+        "   - name: DB_PASSWORD\n-    value: §\n+    value: §\n   - name: A\n     value: shown\n",
+    ],
+)
+def test_every_row_of_a_block_goes_and_both_sides_of_a_diff(form):
+    data = form.replace("§", "correct horse battery staple").encode()
+    expected = form.replace("§", "[redacted:secret]").encode()
+    assert REDACTOR.data(data) == streamed(data, range(len(data))) == expected
+
+
+@pytest.mark.parametrize("code", ["\x1b(B\x1b[m", "\x1b[?25h", "\x1b[1C", "\x1b]8;;\x1b\\"])
+@pytest.mark.parametrize("form", ["API_KEY{}=§\n", "wait{}\x1b[1Gpassword: §\n"])
+def test_no_code_that_a_filter_strips_hides_a_secret(code, form):
+    text = form.format(code).replace("§", secret := noise(16))
+    for much in (0, 1 << 30):
+        with patch.object(redaction, "MUCH_COLOUR", much):
+            assert secret not in shorten(REDACTOR.text(text)).text

@@ -5,6 +5,7 @@ import shlex
 import shutil
 import stat
 import sys
+from contextlib import suppress
 from threading import Thread
 from typing import NoReturn
 
@@ -20,6 +21,9 @@ STDOUT, STDERR = 1, 2
 
 
 def wrap(argv: list[str], mode: Mode) -> NoReturn:
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if stream is None:  # It is closed, and the next file to be opened takes its number.
+            os.set_inheritable(os.open(os.devnull, os.O_RDWR), True)
     try:
         exit_like(_run(argv, mode))
     except ScrimpError as error:
@@ -54,7 +58,11 @@ def _run(argv: list[str], mode: Mode) -> int:
     code = run_in_front(words, os.environ, started, pipes[0][1], pipes[-1][1])
     pump.command_ended.set()
     worker.join()
-    pump.finish(redactor.text(shlex.join(["wrap", "--", *argv]))[:500], code)
+    try:
+        pump.finish(redactor.text(shlex.join(["wrap", "--", *argv]))[:500], code)
+    except ScrimpError as error:
+        _say(str(error))
+        return code or 1
     if diverted and (count := channel.screen.redacted):
         _say(f"Redacted {plural(count, 'secret')}. For an exact copy, run it unwrapped.")
     if count := channel.screen.spared:
@@ -81,4 +89,5 @@ def _program(argv: list[str]) -> list[str]:
 
 
 def _say(message: str) -> None:
-    print(f"scrimp: {printable(message)}", file=sys.stderr)
+    with suppress(OSError):
+        os.write(STDERR, f"scrimp: {printable(message)}\n".encode(errors="replace"))

@@ -1,5 +1,6 @@
 """What kind of work each agent's tools do."""
 
+import re
 from functools import cache
 
 import msgspec
@@ -13,6 +14,11 @@ _SEARCHES = (
 )
 _READING_WORDS = ("read", "file", "view", "content", "source")  # in the name of an MCP tool
 _PRINTERS = ("cat", "sed", "nl", "head", "tail", "awk", "bat", "less", "git diff", "git show")
+# One that a pipe feeds prints no file, nor does one that writes or edits.
+_LATER_PRINTER = (
+    r"(?:[;&(\n]|\\n|\|\||\b(?:do|then|else|xargs|exec) )"
+    rf" *+({'|'.join(_PRINTERS)})\b(?! (?:-i|<<|>))"
+)
 
 
 @cache
@@ -35,6 +41,11 @@ def reads_files(tool: str, subject: str) -> bool:
     if tool_family(tool) == "mcp":
         return any(word in tool.split("__", 2)[-1].lower() for word in _READING_WORDS)
     return tool in _READERS or (tool_family(tool) == "shell" and subject in _PRINTERS)
+
+
+def later_printer(command: str) -> str:
+    """What prints a file after the first part of a command line, as in `ls; cat FILE`."""
+    return found[1] if (found := re.search(_LATER_PRINTER, command)) else ""
 
 
 def tool_family(tool: str) -> str:

@@ -5,9 +5,9 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
+from scrimp.shrink.escapes import CODE, LINE_START
 from scrimp.shrink.private_keys import PrivateKeys
 from scrimp.shrink.secret_rules import (
-    COLOUR,
     MASK,
     Finding,
     Rule,
@@ -24,7 +24,8 @@ MUCH_COLOUR = 256 << 10
 WINDOW = 256 << 10  # a longer line is read in windows that overlap
 OVERLAP = 16 << 10  # so this is the longest secret that is sure to be found whole in such a line
 
-_COLOUR = re.compile(f"({COLOUR})".encode())
+_COLOUR = re.compile(f"({CODE})".encode())
+_LINE_START = re.compile(LINE_START.encode())
 _LAST_WORD = re.compile(rb"(?<!\S)(\S++)\Z")
 _HARMLESS = re.compile(rb"[.sxFE]+|[A-Za-z]{1,12}\.*|.{0,24}[:?>\])%$#]|[^A-Za-z0-9]+")
 _PLACEHOLDER = re.compile(rb"\[redacted:[a-z-]{1,24}\]")
@@ -68,7 +69,7 @@ class Stream:
         self.secrets = 0  # how many were replaced
         self._rules = rules
         self._keys = PrivateKeys()
-        self._due: list[Rule] = []  # the last line named a secret, which the next may hold
+        self._due: dict[Rule, int] = {}  # a secret was named, and the next line may hold it
         self._coloured = 0
         self._held = bytearray()
         self._given = 0  # held bytes that were given back already, and are kept as context
@@ -149,7 +150,10 @@ class Stream:
         return self._keys.open or bool(self._due) or matches_through_colour(lines)
 
     def _look(self, block: bytes) -> list[Finding]:
-        plain = _COLOUR.sub(b"", block) if b"\x1b" in block else block
+        plain = block
+        if b"\x1b" in block:
+            block = _LINE_START.sub(lambda code: b"\n" * len(code[0]), block)
+            plain = _COLOUR.sub(b"", block)
         lines = plain.replace(b"\r", b"\n")
         seen = survey(lines)
         if seen.placeholder:
@@ -159,11 +163,12 @@ class Stream:
         for rule in (*seen.rules, *self._rules):
             if not rule.after:
                 found += rule.find(lines)
-        due, self._due = self._due, []
+        due, self._due = self._due, {}
         for rule in dict.fromkeys([*due, *(rule for rule in seen.rules if rule.after)]):
-            named, still_due = rule.find_after(lines, rule in due)
+            named, column = rule.find_after(lines, due.get(rule))
             found += named
-            self._due += [rule] * still_due
+            if column is not None:
+                self._due[rule] = column
         found = _merged(found)
         return _among_colours(found, block) if found and len(plain) < len(block) else found
 

@@ -8,12 +8,12 @@ Source = TypeVar("Source")
 
 MIN_LINES = 3
 MIN_BYTES = 200  # A pointer costs less than half of this.
-_NUMBER = re.compile(r" *(\d+)[\t→]")
+_NUMBER = re.compile(r" *(\d{1,9})[\t→]")
 _NUMBERED = re.compile(f"\n{_NUMBER.pattern}")  # Found several times faster than by `^`.
 
 
 class SeenLines(Generic[Source]):
-    """Line numbers are ignored, since an edit higher up a file moves them."""
+    """Line numbers are ignored, since an edit higher up a file moves them. Other numbers count."""
 
     def __init__(self) -> None:
         self._places: dict[int, tuple[Source, list[int], int]] = {}
@@ -33,7 +33,8 @@ class SeenLines(Generic[Source]):
         """
         if len(text) < MIN_BYTES:
             return text
-        lines, hashes = text.split("\n"), _hashes(text)
+        body = text.rstrip("\n")
+        lines, hashes = body.split("\n"), _hashes(body)
         grams, kept, index = _grams(hashes), [], 0
         while index < len(lines):
             place = self._places.get(grams[index]) if index < len(grams) else None
@@ -46,11 +47,20 @@ class SeenLines(Generic[Source]):
                 step = max(1, end - index - MIN_LINES + 1)
                 kept += lines[index : index + step]
                 index += step
-        return "\n".join(kept)
+        return "\n".join(kept) + text[len(body) :]
 
 
 def _hashes(text: str) -> list[int]:
-    return list(map(hash, _NUMBERED.sub("\n", f"\n{text}")[1:].split("\n")))
+    """Without each number that is one more than the last, so that a run's ends imply the rest."""
+    due = -1
+
+    def unnumbered(line: re.Match[str]) -> str:
+        nonlocal due
+        number = int(line[1])
+        implied, due = number == due or not line.start(), number + 1
+        return "\n" if implied else line[0]
+
+    return list(map(hash, _NUMBERED.sub(unnumbered, f"\n{text}")[1:].split("\n")))
 
 
 def _grams(lines: list[int]) -> list[int]:
@@ -66,4 +76,6 @@ def _matching(ours: list[int], start: int, theirs: list[int], their_start: int) 
 
 def _which(lines: list[str]) -> str:
     first, last = _NUMBER.match(lines[0]), _NUMBER.match(lines[-1])
-    return f"lines {first[1]}-{last[1]}" if first and last else f"{len(lines)} lines"
+    if first and last and int(last[1]) - int(first[1]) == len(lines) - 1:
+        return f"lines {first[1]}-{last[1]}"
+    return f"{len(lines)} lines"

@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 
 from scrimp import data
 from scrimp.core.errors import ScrimpError
+from scrimp.shrink.escapes import CODE, LINE_START
 
 MASK = b"\x1a"  # stands for each byte of a placeholder, so that no rule finds a secret in one
-COLOUR = r"\x1b\[[0-9;:]*[mK]"
 
 _NEXT_LINE = re.compile(rb"\n*+(.*)")
+_GREP_MATCH = re.compile(rb"[\w./-]++:").match
+_REMOVED = (b"-  ", b"-\t")  # by a diff, which gives the new value after the old one's lines
 #: Of a built-in pattern. The group is a part that matches one byte, or a line's start.
 _SYNTAX = re.compile(
     r"\(\?(?:P<\w+>|i?:)|\{\d[\d,]*\}|\\b|(\\x..|\\.|\[(?:\\.|[^\]])+\]|[^()|*+?$])"
@@ -40,16 +42,28 @@ class Rule(NamedTuple):
             if lines[start:end].strip(MASK) and not self._spares(lines, start, end):
                 yield Finding(start, end, self.kind)
 
-    def find_after(self, lines: bytes, due: bool) -> tuple[list[Finding], bool]:
-        """In each line that follows a match of `after`, and whether the next line is `due` too."""
-        ends = [match.end() for match in _compiled(self.after, False).finditer(lines)]
+    def find_after(self, lines: bytes, due: int | None) -> tuple[list[Finding], int | None]:
+        """In the rows that follow a match of `after`: a block's, or a diff's old and new value.
+
+        While more may follow, `due` is the column of the first, or 0 before it has come.
+        """
+        openings = dict.fromkeys(m.end() for m in _compiled(self.after, False).finditer(lines))
         found: list[Finding] = []
-        for line in filter(None, (_NEXT_LINE.match(lines, end) for end in [0] * due + ends)):
-            if not line[1]:
-                return found, True
-            at = line.start(1)
-            found += (Finding(at + a, at + b, kind) for a, b, kind in self.find(line[1]))
-        return found, False
+        read = -1
+        for at, column in [(0, due), *((end, 0) for end in openings)]:
+            while at > read and column is not None and (line := _NEXT_LINE.match(lines, at)):
+                if not (text := line[1]):
+                    return found, column
+                read, at, start = at, line.end(), line.start(1)
+                row = [each for each in self.find(text) if _continues(text, each.start, column)]
+                found += (Finding(start + a, start + b, kind) for a, b, kind in row)
+                if at in openings:
+                    column = 0
+                elif row:
+                    column = column or row[0].start
+                elif column or MASK in text or not text.startswith(_REMOVED):
+                    column = None
+        return found, None
 
     def _spares(self, lines: bytes, start: int, end: int) -> bool:
         if not self.unless:
@@ -57,6 +71,11 @@ class Rule(NamedTuple):
         # A value that runs into a placeholder was judged, and spared, when it was whole.
         cut_short = lines.startswith(MASK, end)
         return cut_short or bool(_compiled(self.unless, self.unicode).match(lines[start:end]))
+
+
+def _continues(line: bytes, start: int, column: int) -> bool:
+    """A later row starts no further left than the first, and is not another of grep's matches."""
+    return not column or (start >= column and not _GREP_MATCH(line))
 
 
 def user_rules(patterns: Sequence[str]) -> list[Rule]:
@@ -127,6 +146,8 @@ def _automaton(coloured: bool) -> Any:
     patterns = [rule.after or rule.pattern for rule in _built_in()]
     for pattern in (*patterns, r"\[redacted:", "PRIVATE KEY"):
         automaton.Add(_by_line(_SYNTAX.sub(_through_colour, pattern) if coloured else pattern))
+    if coloured:  # A rule that is tied to a line's start or end would not see it there.
+        automaton.Add(_by_line(LINE_START))
     automaton.Compile()
     return automaton
 
@@ -134,8 +155,8 @@ def _automaton(coloured: bool) -> Any:
 def _through_colour(part: re.Match[str]) -> str:
     """A code may follow any byte. It ends in a letter, so a word may start after it."""
     if part[0] == r"\b":
-        return rf"(?:\b|{COLOUR})"
-    return f"(?:{part[1]}(?:{COLOUR})*)" if part[1] else part[0]
+        return rf"(?:\b|{CODE})"
+    return f"(?:{part[1]}(?:{CODE})*)" if part[1] else part[0]
 
 
 @cache

@@ -9,6 +9,7 @@ from xxhash import xxh3_64_intdigest
 
 from scrimp.core.jsonish import BAD_DATA
 from scrimp.core.subjects import MAX_NAME, subject
+from scrimp.core.tools import later_printer, reads_files, tool_family
 
 _ARGUMENTS = msgspec.json.Decoder(dict[str, Any])
 
@@ -58,4 +59,7 @@ def call_of(id: str, tool: str, arguments: bytes) -> Call:
     texts = [value for value in values if isinstance(value, str) and "\n" in value]
     given = [value for value in values if value is not None]
     only = given[0][:MAX_NAME] if len(given) == 1 and isinstance(given[0], str) else ""
-    return Call(id, tool, subject(arguments), xxh3_64_intdigest(arguments), texts, only)
+    about = subject(arguments)
+    if tool_family(tool) == "shell" and not reads_files(tool, about):
+        about = later_printer(arguments.decode(errors="replace")) or about
+    return Call(id, tool, about, xxh3_64_intdigest(arguments), texts, only)

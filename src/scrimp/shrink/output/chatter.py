@@ -2,6 +2,7 @@
 
 import re
 
+from scrimp.shrink.output.noise import TROUBLE
 from scrimp.shrink.output.page import Page
 
 LONG = 20  # lines
@@ -9,7 +10,7 @@ HEAD, TAIL = 2, 6
 MIN_QUOTED = 30  # characters
 
 _TELLING = re.compile(
-    r"(?i:error|fail|fatal|panic|warn|exception|denied|race|timed? ?out|expect|want|got\b|debug)"
+    rf"{TROUBLE}|(?i:race|expect|want|got\b|debug)"
     r"|\.\w{1,4}(?::|\", line )\d|^E |^\s*[-+>?] |truncated|elided"
 )
 
