@@ -25,7 +25,7 @@ from typing import NamedTuple
 import aiohttp
 import psutil
 from aiohttp import web
-from harness import SCRIMP, environment, scratch_home, show
+from harness import SCRIMP, environment, run, scratch_home, show
 
 HEADERS = {
     "content-type": "application/json",
@@ -205,6 +205,8 @@ def main() -> None:
             assert asyncio.run(send_many(port, SOAK // 5, 4)) == SOAK // 5
             time.sleep(2)
             sizes.append(process.memory_info().rss / 1e6)
+        report = run([SCRIMP, "report", "daily", "--json"], Path(process.cwd()))
+        assert json.loads(report.output)["totals"]["requests"] == SOAK
         fifths = ", ".join(f"{size:.0f}" for size in sizes)
         show(f"memory over {SOAK:,} requests", max(sizes), " MB", 100, f"by fifths: {fifths}")
 

@@ -194,3 +194,17 @@ def test_a_damaged_ledger_is_set_aside_and_a_new_one_built(home, damage):
     (kept,) = ledger_path().parent.glob("ledger.db.damaged-*[0-9]")
     assert kept.read_bytes() == broken
     assert home.report()["totals"]["requests"] == 1
+
+
+def test_storing_a_request_takes_no_more_steps_in_a_busy_quarter_hour(home):
+    def steps(session):
+        counted = []
+        with open_ledger() as db, transaction(db):
+            db.set_progress_handler(lambda: counted.append(1), 10)
+            record(db, Findings([live(NOON + 60_000, session=session)]), None)
+        return len(counted)
+
+    store(live())
+    quiet = steps("early")
+    store(*[live(NOON + n, session=f"other{n // 20}") for n in range(3000)])
+    assert steps("late") < 2 * quiet

@@ -107,11 +107,15 @@ def last_refresh(db: Ledger, session: int, since: int) -> int:
 
 def refresh(db: Ledger) -> None:
     """Sum the stale quarters again."""
-    found = db.execute(
+    within = f"source = 'proxy' AND at >= quarter * {QUARTER_MS}"
+    within += f" AND at < (quarter + 1) * {QUARTER_MS}"
+    found = db.execute(  # Most quarters have only logs, and a busy one has many other sessions.
         f"""SELECT quarter, o.session, o.model, payer, {_REQUEST} FROM stale
-        CROSS JOIN observations AS o INDEXED BY observations_live ON source = 'proxy'
-            AND at >= quarter * {QUARTER_MS} AND at < (quarter + 1) * {QUARTER_MS}
-        {_WITH_CARD} WHERE o.session = stale.session AND requests"""
+        CROSS JOIN observations AS o INDEXED BY observations_by_session
+            ON o.session = stale.session AND {within}
+        {_WITH_CARD} WHERE requests AND EXISTS (
+            SELECT 1 FROM observations INDEXED BY observations_live WHERE {within}
+        )"""
     )
     groups: dict[tuple[Any, ...], list[Saved]] = {}
     cuts: list[tuple[Any, ...]] = []
