@@ -69,7 +69,10 @@ def test_test_output_is_shortened_and_names_a_saved_copy(home, api):
     [
         ("Read", {"file_path": "/log.txt"}),
         ("Bash", {"command": "sed -n 1,200p log.txt"}),
-        ("Bash", {"command": "ls; cat log.txt"}),
+        ("Bash", {"command": "ls; /bin/cat log.txt"}),
+        ("Bash", {"command": "bash -lc 'cat log.txt'"}),
+        ("Bash", {"command": "git -C pkg --no-pager show HEAD:log.txt"}),
+        ("PowerShell", {"command": "Get-Content log.txt"}),
         ("Bash", {"command": "wc -l log.txt &&\nhead -200 log.txt"}),
         ("Bash", {"command": "for f in *.txt; do cat $f; done"}),
         ("mcp__ci__log", {}),
@@ -102,6 +105,27 @@ def test_a_first_column_that_changed_is_not_taken_for_line_numbers(api):
         changed[n] for n in (0, 19, 20, 21, 39)
     ]
     assert short[1].startswith("[scrimp: 18 lines left out")
+
+
+def test_a_pointer_says_when_it_does_not_mean_the_latest(api):
+    def pods(state):
+        return "".join(f"service-{n}-5d8f7c9b6d  {state if n == 9 else 'Up'}\n" for n in range(30))
+
+    with proxying(api, profile="lean") as proxy:
+        client = started(proxy)
+        for state in ("Crashed", "Up", "Crashed"):
+            client.use(proxy, "Bash", pods(state), command="kubectl get pods")
+    assert "before the latest" not in sent(api)[1]
+    assert "same as in the earlier Bash of kubectl get (1 before the latest)" in sent(api)[2]
+
+
+@pytest.mark.parametrize("command", ["scrimp receipts 37e59cf7", "pwd; scrimp receipts 37e59cf7"])
+def test_the_saved_copy_that_a_pointer_names_is_sent_whole(api, command):
+    with proxying(api, profile="lean") as proxy:
+        client = started(proxy)
+        client.use(proxy, "Read", source("shop"), file_path="/src/shop.py")
+        client.use(proxy, "Bash", source("shop"), command=command)
+    assert sent(api) == [source("shop")] * 2
 
 
 def test_lines_already_seen_are_pointed_to_and_asking_again_gets_them(api):

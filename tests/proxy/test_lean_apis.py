@@ -202,11 +202,12 @@ def test_a_superseded_read_becomes_a_skeleton_for_good_but_not_after_a_rewind(di
         (("read_file", NEW, {"offset": 10}), "gpt-5.5", {}),
         (("read_file", "Error: no such file", {}), "gpt-5.5", {}),
         (("read_file", "IMPORTANT: The file content has been truncated.\n" + NEW, {}), "o3", {}),
+        (("read_file", NEW + "\n(Output capped at 50 KB. Showing lines 1-88.)", {}), "o3", {}),
         (("read_file", NEW, {}), "gpt-6.2-sol", {}),
         (("read_file", NEW, {}), "unheard-of", {}),
         (("read_file", NEW, {}), "gpt-5.5", {"tool_compression": False}),
     ],
-    ids=["edit", "range", "failure", "truncated", "bound", "might be bound", "switched off"],
+    ids=["edit", "range", "failure", "truncated", "capped", "bound", "maybe bound", "switched off"],
 )
 def test_the_only_whole_copy_stays_and_so_does_anything_bound(later, model, settings):
     """TokenTamer takes an edit's acknowledgement for a newer read."""

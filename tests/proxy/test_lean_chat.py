@@ -44,6 +44,20 @@ def test_the_model_can_ask_by_name_and_the_user_for_everything(reply, answer):
     assert module("tax") in talk.texts(api.received[-1])[-1]
 
 
+def test_a_chained_request_that_is_tried_again_gets_the_file_again():
+    with OpenAiApi() as api, proxying(api, profile="lean") as proxy:
+
+        def send(text, previous=None):
+            body = {"model": "gpt-5.5", "input": [{"role": "user", "content": text}]}
+            body["previous_response_id"] = previous
+            return json.loads(proxy.send(json.dumps(body).encode(), "/v1/responses", KEY).body)
+
+        first = send(ASKED)["id"]
+        for _ in range(2):
+            send("And tax.py?", first)
+            assert module("tax") in api.received[-1].json["input"][0]["content"]
+
+
 def test_an_input_that_is_a_bare_string_is_sent_as_it_later_is_in_a_list():
     with OpenAiApi() as api, proxying(api, profile="lean") as proxy:
         talk = ResponsesTalk(api, tools=False)

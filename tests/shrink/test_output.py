@@ -252,6 +252,18 @@ def test_long_captured_output_keeps_its_ends_and_its_trouble(trouble):
     assert "[scrimp: 51 more printed lines]" in short.text
 
 
+def test_an_installers_failure_keeps_the_name_of_its_package():
+    fine = "".join(f"Collecting p{n}\n  Downloading p{n}-1.0.whl (5 kB)\n" for n in range(9))
+    failed = (
+        "Collecting broken\n  Downloading broken-1.0.tar.gz (1 kB)\n"
+        "  Preparing metadata (setup.py): started\n  error: subprocess-exited-with-error\n"
+    )
+    assert shorten(fine + failed).text == f"[scrimp: 18 lines]\n{failed}"
+    fine = "".join(f"Get:{n} http://mirror/debian stable/main p{n} 1.0\n" for n in range(9))
+    failed = "Processing triggers for initramfs-tools (0.142) ...\nupdate-initramfs: failed\n"
+    assert shorten(fine + failed).text == f"[scrimp: 9 downloads]\n{failed}"
+
+
 def test_an_error_that_was_drawn_over_stays_and_a_count_of_none_goes():
     errors = "error: 3/4 shards failed\rretrying\nFAILED at 50%: disk full\rDone\n"
     assert shorten(errors, "safe").text == errors

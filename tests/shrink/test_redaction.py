@@ -89,6 +89,10 @@ ANY_VALUE = [
     "a.ini:password = §",
     "   - name: DB_PASSWORD\n-    valueFrom:\n-      secretKeyRef: db\n+    value: §",
     "<password>§</password>",
+    '<add key="DbPassword" value="§" />',
+    "define('DB_PASSWORD', '§');",
+    "ENV DB_PASSWORD §",
+    "aws configure set aws_secret_access_key §",
     "[pypi]\npassword = §\nusername = me",
     "env:\r\n  - name: DB_PASSWORD\r\n    value: §\r\n  - name: PORT\r\n    value: 5432",
     '  "name": "CI_TOKEN",\n  "value": "§"',
@@ -111,6 +115,9 @@ RANDOM_VALUE = [
 ]
 HARMLESS = [
     "token = get_token()",
+    "require('DB_PASSWORD', 'API_KEY_ID')",
+    "ENV DB_PASSWORD $FROM_BUILD",
+    "-  - name: DB_PASSWORD\n-    valueFrom: db\n-  - name: LOG_LEVEL\n-    value: debug",
     "password = stored_password",
     "    password = answer",
     'log("password=",user.password,"done")',
@@ -345,6 +352,10 @@ def test_construction_loads_no_engine():
         "9:  password: |\n10-    §\n11-    §\n12-  user: app\n",
         "a.yml:9:  password: |\na.yml-10-    §\nconfig/b.yml:2:    user: app\n",
         '   "name": "DB_PASSWORD",\n-  "value": "§"\n+  "value": "§"\n }\n',
+        "secret: |\n  §\nFAILED test_a.py::test_x  assertion failed\n",
+        "secret: |\n  {{ .Values.first }}\n  §\n",
+        "secret: |\n  §\nport: 5432  # the primary\n",
+        '   - name: DB_PASSWORD\n-    value: "§"\n+    value: §\n',
         "   password: |\n-    §\n+    §\n   user: app\n",
         "   - name: DB_PASSWORD\n-    value: §\n+    value: §\n   - name: A\n     value: shown\n",
     ],
@@ -353,6 +364,11 @@ def test_every_row_of_a_block_goes_and_both_sides_of_a_diff(form):
     data = form.replace("§", "correct horse battery staple").encode()
     expected = form.replace("§", "[redacted:secret]").encode()
     assert REDACTOR.data(data) == streamed(data, range(len(data))) == expected
+
+
+def test_a_row_of_a_block_may_hold_quotes():
+    clean = REDACTOR.text('private_key: |\n  {"id": "hunter2"}\n  second\\row\n')
+    assert clean == "private_key: |\n" + "  [redacted:secret]\n" * 2
 
 
 @pytest.mark.parametrize("code", ["\x1b(B\x1b[m", "\x1b[?25h", "\x1b[1C", "\x1b]8;;\x1b\\"])

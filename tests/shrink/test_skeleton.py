@@ -195,6 +195,22 @@ def test_only_the_definition_that_does_not_parse_stays_whole():
     assert short == f"int fine() {{\n  // [scrimp: 1 line]\n}}\n{exported}{broken}"
 
 
+def test_both_branches_of_a_conditional_signature_stay():
+    body = "        Work(first, first, first, first, first);\n" * 3
+    split = "#if OLD\n    void F(int a)\n    {\n#else\n    void F(int a, int b)\n    {\n#endif\n"
+    inner = f"    void G()\n    {{\n#if OLD\n{body}#endif\n    }}\n"
+    short = skeleton(f"class A {{\n{split}{body}    }}\n{inner}}}\n", "csharp")
+    assert split in short
+    assert short.count("#if") == short.count("#endif") == 1
+
+
+def test_what_cgo_reads_in_comments_stays():
+    head = "package a\n\n/*\n#include <stdlib.h>\nint add(int first, int second);\n*/\n"
+    head += 'import "C"\n\n//export CallbackWithALongEnoughName\nfunc F(a int) int {\n'
+    short = skeleton(head + "\ta = work(a, a, a, a)\n" * 5 + "}\n", "go")
+    assert short.startswith(head) and "work" not in short
+
+
 def test_directives_stay():
     text = "//go:build linux && (amd64 || arm64 || riscv64)\n\npackage a\n"
     assert skeleton(text, "a.go") == text

@@ -13,11 +13,13 @@ _SEARCHES = (
     *("search_file_content", "search_files", "list_directory", "list_dir", "list_files"),
 )
 _READING_WORDS = ("read", "file", "view", "content", "source")  # in the name of an MCP tool
-_PRINTERS = ("cat", "sed", "nl", "head", "tail", "awk", "bat", "less", "git diff", "git show")
+_PLAIN_PRINTERS = ("cat", "sed", "nl", "head", "tail", "awk", "bat", "less", "Get-Content")
+_PRINTERS = (*_PLAIN_PRINTERS, "git diff", "git show")
 # One that a pipe feeds prints no file, nor does one that writes or edits.
-_LATER_PRINTER = (
-    r"(?:[;&(\n]|\\n|\|\||\b(?:do|then|else|xargs|exec) )"
-    rf" *+({'|'.join(_PRINTERS)})\b(?! (?:-i|<<|>))"
+_ANY_PRINTER = (
+    r"""(?:[;&(\n]|\\n|\|\||\b(?:do|then|else|xargs|exec) |-l?c \\?["']|(?:command|cmd)"?: ?")"""
+    rf" *+(?:/[\w/]*/)?(?:({'|'.join(_PLAIN_PRINTERS)}|scrimp)\b(?! (?:-i|<<|>))"
+    r"|git(?: -[Cc] \S++| --[\w-]++(?:=\S++)?)*+ (diff|show)\b)"
 )
 
 
@@ -43,9 +45,10 @@ def reads_files(tool: str, subject: str) -> bool:
     return tool in _READERS or (tool_family(tool) == "shell" and subject in _PRINTERS)
 
 
-def later_printer(command: str) -> str:
-    """What prints a file after the first part of a command line, as in `ls; cat FILE`."""
-    return found[1] if (found := re.search(_LATER_PRINTER, command)) else ""
+def printer_in(arguments: str) -> str:
+    """What prints a file or a receipt in any part of a call's command line: `ls; cat FILE`."""
+    found = re.search(_ANY_PRINTER, arguments)
+    return (found[1] or f"git {found[2]}") if found else ""
 
 
 def tool_family(tool: str) -> str:

@@ -68,9 +68,12 @@ def _how_to_get(copy: str) -> str:
 
 
 def _is_verbatim(call: Call) -> bool:
-    """A file's own lines, or what scrimp itself printed, such as the whole text of a cut."""
-    ours = call.subject == "scrimp" or mcp_server(call.tool).endswith("scrimp")
-    return ours or reads_files(call.tool, call.subject)
+    return _is_ours(call) or reads_files(call.tool, call.subject)
+
+
+def _is_ours(call: Call) -> bool:
+    """What scrimp prints may be the whole text of a cut."""
+    return call.subject == "scrimp" or mcp_server(call.tool).endswith("scrimp")
 
 
 def _shortened(transcript: Transcript, cut: Cut, copy_name: CopyName) -> str:
@@ -79,7 +82,7 @@ def _shortened(transcript: Transcript, cut: Cut, copy_name: CopyName) -> str:
     shell = tool_family(call.tool) == "shell"
     if not (shell or tool_family(call.tool) == "files") or not 200 < len(text) < MAX_RESULT_BYTES:
         return text
-    if _asked_again(transcript, result) or MARK in text:
+    if _asked_again(transcript, result) or MARK in text or _is_ours(call):
         return text
     copy = "" if is_repeatable(call.tool) else copy_name(result)
     whole = _how_to_get(copy)
@@ -88,13 +91,14 @@ def _shortened(transcript: Transcript, cut: Cut, copy_name: CopyName) -> str:
     if is_search(call.tool) or (shell and not _is_verbatim(call)):
         text, transforms = _filtered(call, text, f"{whole} all of it")
     if not transforms and not result.error:
-        transcript.index(transcript.results.index(result))
+        transcript.index(place := transcript.results.index(result))
         gone = _out_of_view(transcript)
         marks: list[str] = []
 
         def pointer(source: Result | Call, which: str) -> str:
             how = "" if marks else f"; {whole} them"
-            marks.append(f"{MARK} {which} left out, same as in {_describe(source, call)}{how}]")
+            where = _describe(source, call, transcript.results[:place])
+            marks.append(f"{MARK} {which} left out, same as in {where}{how}]")
             return marks[-1]
 
         output, tag, reminder = text.partition("<system-reminder>")  # The client's words stay.
@@ -171,9 +175,13 @@ def _filtered(call: Call, text: str, how: str) -> tuple[str, list[str]]:
     return found.text + (f"\n{MARK} {how}]" if found.omitted_lines else ""), found.transforms
 
 
-def _describe(source: Result | Call, asking: Call) -> str:
+def _describe(source: Result | Call, asking: Call, before: list[Result]) -> str:
+    """A later one of the same description may differ in just these lines, so it is ruled out."""
     call = source.call if isinstance(source, Result) else source
     subject = (
         "this file" if call.subject == asking.subject and "/" in call.subject else call.subject
     )
-    return f"the earlier {call.tool}{f' of {subject}' if subject else ''}"
+    alike = [r.call for r in before if (r.call.tool, r.call.subject) == (call.tool, call.subject)]
+    later = alike[::-1].index(call) if call in alike else 0
+    which = f" ({later} before the latest)" * bool(later)
+    return f"the earlier {call.tool}{f' of {subject}' if subject else ''}{which}"

@@ -1,5 +1,7 @@
 """Turns reads that a later one has replaced into skeletons, where an old result may be edited."""
 
+import re
+
 from scrimp.core.tools import reads_files, tool_family
 from scrimp.planner.clearing import MIN_BATCH_TOKENS, Tiny, first_kept, horizon
 from scrimp.planner.cuts import MARK, Cut
@@ -12,6 +14,7 @@ _NOTE = (
     " intact, and a later read of it shows them.]\n"
 )
 _MAX_LINES = 2000  # Agents stop a read here, not always saying so.
+_CUT_SHORT = re.compile(r"(?i)truncated|capped|more lines|showing lines|to continue").search
 
 
 def supersede(
@@ -63,7 +66,8 @@ def _stale(transcript: Transcript) -> list[Result]:
 
 
 def _is_whole(result: Result) -> bool:
-    cut_short = "truncated" in result.text[:100] or result.text.count("\n") >= _MAX_LINES - 1
+    text = result.text
+    cut_short = _CUT_SHORT(text[:100] + text[-500:]) or text.count("\n") >= _MAX_LINES - 1
     return bool(result.call.only) and not (result.error or result.superseded or cut_short)
 
 

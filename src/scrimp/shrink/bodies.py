@@ -1,6 +1,7 @@
 """Finds the lines of some source code that its skeleton can do without."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Callable
 from functools import cache
 from itertools import groupby
@@ -18,7 +19,10 @@ MAX_DEPTH = 200  # of the syntax tree; what lies deeper stays
 _BLANK = re.compile(rb"[ \t]*").fullmatch
 _LINE_END = re.compile(rb"[ \t\r;]*(?:\n|\Z)").match
 #: Comments that a compiler or a tool reads.
-_DIRECTIVE = re.compile(rb"#!|//go:|// ?\+build|/// ?<reference|# ?frozen_string_literal")
+_DIRECTIVE = re.compile(rb"#!|//go:|//export |// ?\+build|/// ?<reference|# ?frozen_string_literal")
+_CGO_IMPORT = re.compile(rb'\s*import "C"').match  # The comment before it is C.
+_PREPROCESSED = ("c", "cpp", "csharp", "swift")
+_CONDITIONAL = re.compile(rb"\n[ \t]*+#[ \t]*+(if|el|endif)")
 
 
 class Cut(Struct, gc=False):
@@ -36,7 +40,29 @@ def find_cuts(source: bytes, language: str, docstrings: bool, class_attrs: bool)
     walk.visit(root, root.named_children, tidy=True)
     if late() or (root.has_error and not walk.bodies):  # It may not be this language at all.
         return []
-    return sorted(walk.bodies + walk.others, key=attrgetter("start"))
+    cuts = sorted(walk.bodies + walk.others, key=attrgetter("start"))
+    return _within_branches(cuts, source) if language in _PREPROCESSED else cuts
+
+
+def _within_branches(cuts: list[Cut], source: bytes) -> list[Cut]:
+    """A body that `#else` crosses holds the other branch's signature."""
+    rows: list[int] = []
+    steps: list[bytes] = []
+    at = 0
+    for found in _CONDITIONAL.finditer(source):
+        rows.append((rows[-1] if rows else 0) + source.count(b"\n", at, found.end()))
+        steps.append(found[1])
+        at = found.end()
+
+    def is_balanced(cut: Cut) -> bool:
+        depth = 0
+        for step in steps[bisect_left(rows, cut.start) : bisect_left(rows, cut.stop)]:
+            if step != b"if" and not depth:
+                return False
+            depth += (step == b"if") - (step == b"endif")
+        return not depth
+
+    return list(filter(is_balanced, cuts)) if rows else cuts
 
 
 class _Rules:
@@ -171,6 +197,7 @@ class _Walk:
             else:
                 runs.append([node])
             reached = node.end_byte
+        runs = [run for run in runs if not _CGO_IMPORT(source, run[-1].end_byte)]
         self.others += filter(None, (self._whole_lines(run, code=False) for run in runs))
 
     def _may_hold(self, node: Node) -> bool:

@@ -13,7 +13,8 @@ MASK = b"\x1a"  # stands for each byte of a placeholder, so that no rule finds a
 
 _NEXT_LINE = re.compile(rb"\n*+(.*)")
 _GREP_MATCH = re.compile(rb"[\w./-]++:").match
-_REMOVED = (b"-  ", b"-\t")  # by a diff, which gives the new value after the old one's lines
+#: By a diff, which gives the new value after the old one's lines. It starts no other item.
+_REMOVED = re.compile(rb"-(?:\t| {2})[ \t]*+(?![-}])").match
 #: Of a built-in pattern. The group is a part that matches one byte, or a line's start.
 _SYNTAX = re.compile(
     r"\(\?(?:P<\w+>|i?:)|\{\d[\d,]*\}|\\b|(\\x..|\\.|\[(?:\\.|[^\]])+\]|[^()|*+?$])"
@@ -49,19 +50,20 @@ class Rule(NamedTuple):
         """
         openings = dict.fromkeys(m.end() for m in _compiled(self.after, False).finditer(lines))
         found: list[Finding] = []
-        read = -1
+        read, sparing_none = -1, self._replace(unless="").find
         for at, column in [(0, due), *((end, 0) for end in openings)]:
             while at > read and column is not None and (line := _NEXT_LINE.match(lines, at)):
                 if not (text := line[1]):
                     return found, column
                 read, at, start = at, line.end(), line.start(1)
-                row = [each for each in self.find(text) if _continues(text, each.start, column)]
-                found += (Finding(start + a, start + b, kind) for a, b, kind in row)
+                row = [each for each in sparing_none(text) if _continues(text, each.start, column)]
+                secret = (each for each in row if not self._spares(text, each.start, each.end))
+                found += (Finding(start + a, start + b, kind) for a, b, kind in secret)
                 if at in openings:
                     column = 0
                 elif row:
-                    column = column or row[0].start
-                elif column or MASK in text or not text.startswith(_REMOVED):
+                    column = column or _column(text, row[0].start)
+                elif column or MASK in text or not _REMOVED(text):
                     column = None
         return found, None
 
@@ -74,8 +76,13 @@ class Rule(NamedTuple):
 
 
 def _continues(line: bytes, start: int, column: int) -> bool:
-    """A later row starts no further left than the first, and is not another of grep's matches."""
-    return not column or (start >= column and not _GREP_MATCH(line))
+    """A later row starts where the first did or is indented more, and is no match of grep's."""
+    start = _column(line, start)
+    return not column or (start >= column and not (line[column:start].strip() or _GREP_MATCH(line)))
+
+
+def _column(line: bytes, start: int) -> int:
+    return len(line[:start].rstrip(b"\"'"))
 
 
 def user_rules(patterns: Sequence[str]) -> list[Rule]:

@@ -9,7 +9,7 @@ from xxhash import xxh3_64_intdigest
 
 from scrimp.core.jsonish import BAD_DATA
 from scrimp.core.subjects import MAX_NAME, subject
-from scrimp.core.tools import later_printer, reads_files, tool_family
+from scrimp.core.tools import printer_in, reads_files, tool_family
 
 _ARGUMENTS = msgspec.json.Decoder(dict[str, Any])
 
@@ -61,5 +61,5 @@ def call_of(id: str, tool: str, arguments: bytes) -> Call:
     only = given[0][:MAX_NAME] if len(given) == 1 and isinstance(given[0], str) else ""
     about = subject(arguments)
     if tool_family(tool) == "shell" and not reads_files(tool, about):
-        about = later_printer(arguments.decode(errors="replace")) or about
+        about = printer_in(arguments.decode(errors="replace")) or about
     return Call(id, tool, about, xxh3_64_intdigest(arguments), texts, only)

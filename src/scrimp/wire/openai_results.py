@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import msgspec
 from msgspec import Raw, Struct
 
-from scrimp.core.tools import later_printer, reads_files, tool_family
+from scrimp.core.tools import printer_in, reads_files, tool_family
 from scrimp.wire.content import longest_text, with_longest
 from scrimp.wire.document import as_fields, encode, raw
 from scrimp.wire.items import Call, Item, Returned, call_of
@@ -106,7 +106,7 @@ def _call(id: str, function: _Function) -> Call:
     if nested and all(tool_family(tool) == "shell" for tool, _ in nested):
         reads = (each for each in nested if reads_files(*each))
         tool, first = nested[0]
-        call.tool, call.subject = next(reads, (tool, later_printer(function.input) or first))
+        call.tool, call.subject = next(reads, (tool, printer_in(function.input) or first))
         if any(each == ("exec_command", "") for each in nested):  # The command is worked out.
             call.tool, call.subject = function.name, ""
     return call

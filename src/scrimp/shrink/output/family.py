@@ -55,6 +55,8 @@ class Declared(Family):
     def _sort(self, line: str) -> None:
         if "omit" in self._rules and (found := self._rules["omit"].match(line)):
             self.page.omit(line, self._labels[found.lastgroup or ""])
+        elif self._is("steps", line):
+            self.page.step(line)
         elif self._is("rulers", line):
             self.page.skip()
         elif self._is("heading", line):

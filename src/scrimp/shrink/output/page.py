@@ -7,6 +7,7 @@ from scrimp.shrink import search
 from scrimp.shrink.output import noise
 
 MIN_SAVING = 16  # characters, so that a mark is fewer tokens than its gap as well
+MAX_STEPS = 50
 MAX_HELD = 2000  # lines
 
 _RULER = re.compile(r"([-=_!*━─⎯])\1{3,}")
@@ -83,7 +84,7 @@ class Page:
         self._spared: list[str] = []
         self._counts: dict[str, int] = {}
         self._size = self._lines = self._saved = 0
-        self._heading: tuple[str, str] | None = None
+        self._heading: list[tuple[str, str]] = []  # with its steps
 
     def keep(self, line: str) -> None:
         self.close_gap()
@@ -140,17 +141,25 @@ class Page:
     def heading(self, line: str, what: str = "") -> None:
         """Omit a line, unless the next one is kept and needs it, or none follows."""
         self.drop_heading()
-        self._heading = line, what
+        self._heading = [(line, what)]
+
+    def step(self, line: str) -> None:
+        """It stays or goes with its heading."""
+        if 0 < len(self._heading) < MAX_STEPS:
+            self._heading.append((line, ""))
+        else:
+            self.omit(line)
 
     def forget_heading(self) -> None:
         """For one whose words the next line repeats."""
-        self._heading = None
+        self._heading = []
         self.skip()
 
     def drop_heading(self) -> None:
         if heading := self._heading:
-            self._heading = None
-            self.omit(*heading)
+            self._heading = []
+            for line, what in heading:
+                self.omit(line, what)
 
     def note(self, text: str) -> None:
         """Add a mark of its own, if the gaps so far have saved enough to pay for it."""
@@ -165,9 +174,10 @@ class Page:
                 self._sheet.fixed(line)
             self._gap, self._spared, self._counts = [], [], {}
             self._size = self._lines = 0
-        if self._heading:
-            self._sheet.fixed(self._heading[0])
-            self._heading = None
+        if heading := self._heading:
+            self._heading = []
+            for line, _ in heading:
+                self._sheet.fixed(line)
 
     def _marked(self) -> list[str]:
         counts = self._counts or {"line|lines": self._lines}
