@@ -196,6 +196,21 @@ def test_a_damaged_ledger_is_set_aside_and_a_new_one_built(home, damage):
     assert home.report()["totals"]["requests"] == 1
 
 
+def test_an_error_that_damaged_rows_caused_sets_the_ledger_aside_and_no_other_does(home):
+    store(turn())
+    with pytest.raises(KeyError), open_ledger():
+        raise KeyError
+    [(page, size)] = home.sql(
+        "SELECT rootpage, page_size FROM sqlite_schema, pragma_page_size WHERE name = 'models'"
+    )
+    with ledger_path().open("r+b") as file:
+        file.seek(page * size - 100)
+        file.write(bytes(100))
+    with pytest.raises(ScrimpError, match="damaged"), open_ledger():
+        raise KeyError
+    assert len(list(ledger_path().parent.glob("ledger.db.damaged-*[0-9]"))) == 1
+
+
 def test_storing_a_request_takes_no_more_steps_in_a_busy_quarter_hour(home):
     def steps(session):
         counted = []

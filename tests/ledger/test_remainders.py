@@ -21,6 +21,14 @@ def test_a_call_with_no_line_is_the_remainder(home):
     assert home.spend().requests == 2
 
 
+def test_a_remainder_takes_the_region_of_its_models_requests_but_not_their_speed(home):
+    model, usage = "claude-opus-4-6", {"inference_geo": "us", "speed": "fast"}
+    transcript(home, [reply(1, model=model, usage=usage), cost_state(130, 15, model=model)])
+    home.index()
+    query = "SELECT tier FROM turns JOIN models ON models.id = model WHERE source = 'remainder'"
+    assert home.sql(query) == [("us",)]
+
+
 def test_a_missing_final_output_count_is_not_another_request(home):
     transcript(home, [reply(1, output=1), cost_state(100, 400)])
     assert (tokens(home), home.spend().requests) == ((100, 400), 1)

@@ -112,7 +112,7 @@ def test_a_rate_that_was_not_given_is_not_invented():
 
 def test_the_users_rules_aliases_dates_and_discounts():
     toml = """
-        aliases = { "Team-Default" = "claude-opus-4-8" }
+        aliases = { "Team-Default" = "claude-opus-4-8", "wide[1m]" = "claude-opus-4-8" }
         [[prices]]
         model = "claude-opus-*"
         since = 2026-10-01
@@ -124,6 +124,7 @@ def test_the_users_rules_aliases_dates_and_discounts():
     """
     assert price("team-default", Usage(K), toml=toml, day=date(2026, 9, 30)) == 0.5
     assert price("team-default", Usage(K), toml=toml) == 0.4
+    assert price("wide[1m]", Usage(K), toml=toml) == 0.4
     assert price("team-default", Usage(K), "fast", toml=toml) == 0.8
     assert price("team-default", Usage(6 * K), toml=toml) == 5.4
 

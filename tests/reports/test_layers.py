@@ -9,7 +9,7 @@ from scrimp.ledger.database import open_ledger
 from scrimp.ledger.queries import ALL_TIME
 from scrimp.reports.layers import analysis
 from scrimp.reports.layers.selection import select
-from support.claude_logs import reply, transcript, user
+from support.claude_logs import line, reply, transcript, user
 from support.layers import layers, node
 
 
@@ -93,6 +93,29 @@ def test_a_transcript_anywhere_is_read_with_its_subagents_and_stays_out_of_the_l
     scout = next(run for run in view["runs"] if run["type"] == "scout")
     assert node(view, "subagents", "scout", "own work")["calls"] == scout["calls"] > 0
     assert home.report()["totals"]["requests"] == 0
+
+
+def test_a_fork_carries_its_parents_file_and_pays_only_for_its_own_requests(home):
+    copies = conversation("fork", requestSessionId="parent")
+    shape = line("api-request-shape", 8, "fork", shape={"system": "s" * 24_000, "tools": []})
+    usage = {"cache_creation_input_tokens": 30, "cache_read_input_tokens": 29_040}
+    own = [shape, user(8, session="fork"), reply(9, fresh=0, usage=usage, session="fork")]
+    transcript(home, conversation("parent"), "parent")
+    path = transcript(home, copies + own, "fork")
+    for target in ("fork", path):
+        view = layers(home, target)
+        assert view["totals"]["requests"] == 1
+        assert node(view, "files")["carried_tokens"] == pytest.approx(20_010, rel=0.01)
+        assert "unattributed" not in str(view["layers"])
+    assert "takes no" in home.scrimp("layers", path, "--project", "shop", check=False).stderr
+
+
+def test_a_kept_analysis_that_is_damaged_is_worked_out_again(home):
+    for start, name in ((0, "one"), (10, "two")):
+        transcript(home, conversation(name, start), name)
+    before = layers(home, "--since", "2020-01-01")
+    assert home.sql("UPDATE analyses SET analysis = zeroblob(50) RETURNING 1")
+    assert layers(home, "--since", "2020-01-01") == before
 
 
 def test_an_older_subagent_is_read_from_the_temporary_folder_and_kept(home):

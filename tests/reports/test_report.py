@@ -8,6 +8,7 @@ import time
 import pytest
 from rich.cells import cell_len
 
+from scrimp.core.times import DAY_MS, now_ms
 from support.turns import store, turn
 
 KINDS = ["daily", "weekly", "monthly", "session", "project", "model", "blocks"]
@@ -229,3 +230,15 @@ def test_a_closed_pipe_is_quiet(home, flags):
 def test_mistakes_get_one_line(home, flags, message):
     done = home.scrimp("report", *flags.split(), check=False)
     assert done.returncode and message in done.stderr and done.stderr.count("\n") == 1
+
+
+def test_the_last_days_end_today(home):
+    store(turn(now_ms(), 1), turn(now_ms() + 7 * DAY_MS, 2))
+    assert home.report("daily", "--last", 2)["totals"]["total_tokens"] == 1
+    assert json.loads(home.scrimp("cache", "--last", 2, "--json").stdout)["totals"]["requests"] == 1
+
+
+def test_an_absolute_path_names_no_project_that_merely_ends_with_it(home):
+    store(turn(project="/home/me/backup/srv/api"))
+    assert home.report("daily", "--project", "srv/api")["totals"]["requests"] == 1
+    assert home.report("daily", "--project", "/srv/api")["totals"]["requests"] == 0

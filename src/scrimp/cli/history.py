@@ -37,7 +37,7 @@ class History(Struct):
     def span(self, since: date | None, until: date | None, last: int | None) -> queries.Span:
         """From the flags of those names."""
         if last:
-            since = self.calendar.first_of_last(last, self.now)
+            since, until = self.calendar.first_of_last(last, self.now), self.calendar.day(self.now)
         return self.calendar.span(since, until)
 
     def why_empty(self) -> list[str]:

@@ -39,7 +39,8 @@ def unpriced_note(total: Row) -> str:
         models[_MAX_MODELS_NAMED:] = [f"{more} more"]
     return (
         f"The cost leaves out {plural(total.spend.unpriced, 'request')} with no known price"
-        f" ({', '.join(models)}). Add a rate under [[prices]] in {printable(str(config_file()))}"
+        f" ({', '.join(models)}). Add a rate for the model, its cache or its tier under [[prices]]"
+        f" in {printable(str(config_file()))}"
     )
 
 

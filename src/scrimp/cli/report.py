@@ -99,7 +99,8 @@ def command(
         calendar = replace(history.calendar, first_weekday=WEEKDAYS.index(start_of_week))
         if last:
             period = kind if kind in ("weekly", "monthly") else "daily"
-            since = calendar.first_day(period, calendar.day(history.now), 1 - last)
+            until = calendar.day(history.now)
+            since = calendar.first_day(period, until, 1 - last)
         span = calendar.span(since, until)
         found = report(
             history.db, Question(kind, calendar, history.now, span, history.only, **flags)

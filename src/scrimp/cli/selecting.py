@@ -50,6 +50,8 @@ def open_selection(
     scope = {"team": False, "person": None, "group": None} | scope
     check_team(scope["team"], scope["person"], scope["group"], target)
     file = _file(target) if target else None
+    if file and any(scope.get(name) for name in ("sources", "project", "account", "demo")):
+        raise click.UsageError("A file takes no --source, --project, --account or --demo")
     opened = _open_file(file, scope["timezone"]) if file else open_either(**scope, task_files=True)
     with opened as history:
         db, only = history.db, history.only

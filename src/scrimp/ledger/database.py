@@ -27,6 +27,10 @@ _REMEDIES = {
 }
 
 
+class _Damaged(sqlite3.DatabaseError):
+    sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+
+
 def ledger_path() -> Path:
     return data_folder() / "ledger.db"
 
@@ -51,7 +55,12 @@ def open_ledger(path: Path | None = None, wait_s: float = 60) -> Iterator[Ledger
             inode = _create(path)
             db = _connect(path, wait_s)
         with closing(db):
-            yield db
+            try:
+                yield db
+            except (LookupError, TypeError, ValueError):  # SQLite can return damaged rows unaware.
+                if db.execute("PRAGMA quick_check(1)").fetchone()[0] == "ok":
+                    raise
+                raise _Damaged from None
     except sqlite3.DatabaseError as error:
         if _code(error) in _DAMAGED:
             raise ScrimpError(f"{_set_aside(path, inode)} Run the command again.") from error

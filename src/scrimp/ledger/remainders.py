@@ -32,6 +32,7 @@ class _Request(Struct):
     key: int
     at: int
     model: str
+    tier: str
     payer: Payer
     elsewhere: bool  # it is counted in another session
     usage: Usage
@@ -71,8 +72,7 @@ def _family(db: Ledger, started: int) -> Iterator[Turn]:
         forked = bool(earlier) or totals[0].forked or any(r.elsewhere for r in own)
         unexplained = list(_unexplained(totals, own))
         base = _baseline(unexplained[0], totals[0].at, earlier) if forked else Tally()
-        payer = own[-1].payer if own else Payer()
-        yield from _turns(totals, [_minus(tally, base) for tally in unexplained], payer)
+        yield from _turns(totals, [_minus(tally, base) for tally in unexplained], own)
         earlier += totals
         inherited.update(request.key for request in requests)
 
@@ -80,13 +80,13 @@ def _family(db: Ledger, started: int) -> Iterator[Turn]:
 def _requests(db: Ledger, session: int, since: int) -> list[_Request]:
     usage = ", ".join(f"turns.{column}" for column in USAGE_COLUMNS.split(", "))
     rows = db.execute(
-        f"SELECT key, at, name, billing, account, session != ?1, {usage} FROM turns"
+        f"SELECT key, at, name, tier, billing, account, session != ?1, {usage} FROM turns"
         " JOIN models ON models.id = model JOIN payers ON payers.id = payer"
         " WHERE key IN (SELECT key FROM observations WHERE session = ?1 AND at >= ?2)"
         " AND source != 'remainder' ORDER BY at",
         (session, since),
     )
-    return [_Request(*r[:3], Payer(*r[3:5]), r[5], Usage(*r[6:])) for r in rows]  # type: ignore[call-arg]
+    return [_Request(*r[:4], Payer(*r[4:6]), r[6], Usage(*r[7:])) for r in rows]  # type: ignore[call-arg]
 
 
 def _tally(usages: Iterable[tuple[str, Usage]]) -> Tally:
@@ -138,7 +138,17 @@ def _capped(tally: Tally) -> Tally:
     return capped
 
 
-def _turns(totals: list[Total], unexplained: list[Tally], payer: Payer) -> Iterator[Turn]:
+def _tiers(requests: list[_Request]) -> dict[str, str]:
+    """By model, those that all its requests had. Fast mode is asked for one request at a time."""
+    shared: dict[str, set[str]] = {}
+    for model, tier in {(without_window(each.model), each.tier) for each in requests}:
+        had = set(tier.split("+")) - {"fast"}
+        shared[model] = shared.get(model, had) & had
+    return {model: "+".join(sorted(tiers)) for model, tiers in shared.items()}
+
+
+def _turns(totals: list[Total], unexplained: list[Tally], own: list[_Request]) -> Iterator[Turn]:
+    payer, tiers = own[-1].payer if own else Payer(), _tiers(own)
     confirmed = [_capped(tally) for tally in unexplained]
     for i in reversed(range(len(confirmed) - 1)):
         confirmed[i] &= confirmed[i + 1]
@@ -156,6 +166,7 @@ def _turns(totals: list[Total], unexplained: list[Tally], payer: Payer) -> Itera
                     total.thread,
                     model,
                     usage,
+                    tiers.get(model, ""),
                     payer=payer,
                     purpose="background",
                     source="remainder",

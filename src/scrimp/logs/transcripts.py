@@ -9,7 +9,8 @@ from pathlib import Path
 
 from scrimp.config.settings import Settings
 from scrimp.core.errors import ScrimpError
-from scrimp.ledger.database import Ledger
+from scrimp.ledger import rollup
+from scrimp.ledger.database import Ledger, transaction
 from scrimp.logs.agents import LogFile, all_agents, log_files
 from scrimp.logs.indexer import index_files
 from scrimp.logs.scanner import Cursor, scan
@@ -38,6 +39,9 @@ def index_transcript(db: Ledger, settings: Settings, path: Path) -> list[str]:
             files.append(_log_file(agent.reader, other))
     index_files(db, files, catalogue, settings.redact)
     index_task_files(db, settings)
+    with transaction(db):  # A fork's copies were paid for by its parent.
+        db.execute("UPDATE observations SET counted = 0 WHERE copied")
+        rollup.refresh(db)
     return sessions
 
 

@@ -59,7 +59,8 @@ class Catalogue:
     @cached_property
     def _all(self) -> Prices:
         built_in = msgspec.toml.decode(data.read("prices.toml"), type=Prices)
-        aliases = {k.lower(): v for k, v in (built_in.aliases | self._own.aliases).items()}
+        given = built_in.aliases | self._own.aliases
+        aliases = {without_window(name.lower()): model for name, model in given.items()}
         return Prices(built_in.prices + self._own.prices, aliases)
 
     def _find(self, model: str) -> tuple["ModelInfo | None", set[str], list[str], list[PriceRule]]:

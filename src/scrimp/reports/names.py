@@ -34,10 +34,11 @@ def find_project(projects: Collection[str], text: str) -> str | None:
         return text
     wanted, folded = _parts(text), _parts(text.casefold())
     path = os.path.abspath(os.path.expanduser(text))
+    tail = slice(0 if os.path.isabs(text) else -len(wanted), None)
     for found in (
-        [p for p in projects if _parts(p)[-len(wanted) :] == wanted],
+        [p for p in projects if _parts(p)[tail] == wanted],
         [p for p in projects if p == path],
-        [p for p in projects if _parts(p.casefold())[-len(folded) :] == folded],
+        [p for p in projects if _parts(p.casefold())[tail] == folded],
         [p for p in projects if re.sub(r"[^A-Za-z0-9]", "-", p) == text],
     ):
         if len(found) > 1:

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from heapq import nlargest
 from itertools import islice
@@ -148,9 +149,11 @@ def in_turn(
             found.append(None)
             continue
         reusable = span[0] <= first and last < span[1] and not timeline
-        analysis = _ANALYSIS.decode(kept) if reusable and kept else Analysis()
-        found.append(Conversation(agent, name, project, label, first, last, analysis))
-        if not (reusable and kept):
+        analysis = None
+        with suppress(ValueError):  # A damaged one is worked out again.
+            analysis = _ANALYSIS.decode(kept) if reusable and kept else None
+        found.append(Conversation(agent, name, project, label, first, last, analysis or Analysis()))
+        if analysis is None:
             due[place] = row, stamp if reusable else ""
             size += count
 

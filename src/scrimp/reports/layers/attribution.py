@@ -55,6 +55,7 @@ class Attribution:
         self._reply_tokens = 0.0
         self._thinking = context.parts["thinking", "", ""]
         self._preamble: dict[Account, int] = {}  # its size in bytes
+        self._unlogged = False  # whether the system prompt is held as context not in the log
         self._deferred: dict[str, int] = {}  # the size of each tool that a search could load
 
     def add(self, step: Step) -> None:
@@ -133,6 +134,7 @@ class Attribution:
         if spare > 0:
             part = context.parts.at(_UNEXPLAINED if self._last else _NOT_LOGGED)
             part.added += spare * charged
+            self._unlogged |= not (self._last or any(entry[0] == "system" for entry in new))
             entering.insert(len(entering) if self._last else 0, (part, spare))
         context.hold(entering, price)
         if read > held + 1e-6:
@@ -165,6 +167,9 @@ class Attribution:
 
         before, self._preamble = self._preamble, sizes if restated else self._preamble | sizes
         context.release([part for part, size in before.items() if self._preamble.get(part) != size])
+        if revealed := restated and self._unlogged:  # as by a fork's first request of its own
+            context.release([context.parts.at(_NOT_LOGGED)])
+            self._unlogged = False
         fresh: list[Entered] = [
             (first[part][0], size, first[part][2], first[part][3])
             for part, size in sizes.items()
@@ -176,7 +181,8 @@ class Attribution:
             for kind, size, name, detail in new
             if kind not in PREAMBLE
         ]
-        return fresh, compacted, self._preamble != before or bool(sizes and not resets)
+        changed = self._preamble != before or bool(sizes and not resets)
+        return fresh, compacted, changed and not revealed
 
     def _scale(self, step: Step, prompt: int, new: list[Entered]) -> tuple[float, float, bool]:
         """Tokens per new byte, tokens that nothing explains, and whether old ones were cleared.
