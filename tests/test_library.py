@@ -77,6 +77,7 @@ def test_prices_follow_the_users_rules_and_dates(home):
     usage = scrimp.Usage(input=500_000)
     assert scrimp.price("homemade", usage, at=datetime(2026, 1, 1, tzinfo=UTC)) == 1
     assert scrimp.price("homemade", usage, at=datetime(2025, 12, 31, tzinfo=UTC)) is None
+    assert scrimp.price("homemade", usage, tier="standard") == 1
     with pytest.raises(scrimp.ScrimpError, match="negative"):
         scrimp.price("homemade", scrimp.Usage(input=-1))
 

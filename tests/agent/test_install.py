@@ -12,7 +12,7 @@ from scrimp.agent.installed import hook_groups, hook_status, settings_path
 from scrimp.agent.installing import install, uninstall
 from scrimp.core.errors import ScrimpError
 from scrimp.system.folders import data_folder
-from support.home import ROOT
+from support.home import ROOT, SCRIMP
 
 CLAUDE, GEMINI = ".claude/settings.json", ".gemini/settings.json"
 MINE = {"hooks": [{"type": "command", "command": "say done"}]}
@@ -88,9 +88,28 @@ def test_a_file_and_folder_that_we_made_are_removed(home, agent):
     said = home.scrimp("hooks", "install", "--agent", agent, cwd=project / "inner").stdout
     (path,) = project.glob(".*/*.json")
     assert json.loads(path.read_text()) == shown
-    assert f'+            "command": "scrimp hook {agent} --from project",' in said
+    assert f" -P -m scrimp hook {agent} --from project" in said
     home.scrimp("uninstall")
     assert sorted(os.listdir(project)) == [".git", "inner"]
+
+
+def linked_command(home):
+    """A PATH with the command on it as pipx leaves it."""
+    (link := home.write("bin/other", "").with_name("scrimp")).symlink_to(SCRIMP)
+    return str(link.parent)
+
+
+def test_a_command_outside_any_virtual_environment_is_named_alone(home):
+    done = home.scrimp("hooks", "show", "--agent", "codex", env={"PATH": linked_command(home)})
+    assert '"scrimp hook codex --from project"' in done.stdout
+
+
+def test_a_project_that_has_moved_is_adopted_by_installing_again(home):
+    home.scrimp("hooks", "install", "--agent", "claude-code", cwd=home.repository())
+    moved = home.repository().rename(home.path / "moved")
+    home.scrimp("hooks", "install", "--agent", "claude-code", cwd=moved)
+    home.scrimp("uninstall", cwd=moved)
+    assert "scrimp" not in (moved / ".claude/settings.local.json").read_text()
 
 
 def test_edits_since_are_kept(home):
@@ -162,6 +181,7 @@ def test_a_file_broken_since_is_reported_and_can_be_tried_again(home):
 
 def test_installing_again_follows_a_program_that_moved(home, monkeypatch):
     path = home.write(CLAUDE, "{}")
+    monkeypatch.setenv("PATH", linked_command(home))
     install("claude-code", "user")
     monkeypatch.setenv("PATH", os.defpath)
     assert "cannot be found" in hook_status()[0].problem

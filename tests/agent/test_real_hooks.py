@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 
 import pytest
@@ -179,3 +180,15 @@ def test_gemini_writes_the_summary_and_refuses_a_read(home):
     assert "steps.py is about" in sent
     assert "step_1(" not in sent
     assert [billed(each["totals"]) for each in summaries()] == [api.served]
+
+
+def test_gemini_goes_on_when_scrimp_has_been_removed(home):
+    configure_gemini(home)
+    home.scrimp("hooks", "install", "--agent", "gemini", cwd=home.repository())
+    path = home.repository() / ".gemini/settings.json"
+    path.write_text(re.sub(r'"[^"]* -m scrimp hook', '"no-longer-here hook', path.read_text()))
+    assert "no-longer-here" in path.read_text()
+    with GeminiApi() as api:
+        env = GEMINI_ENV | {"GOOGLE_GEMINI_BASE_URL": api.url}
+        home.execute("gemini", "-m", "gemini-2.5-pro", "-p", "hi", env=env, cwd=home.repository())
+    assert api.received

@@ -209,3 +209,31 @@ def test_findings_are_priced_by_this_projects_requests_and_reach_the_advice(home
     assert advised() == [pytest.approx(repeat.monthly_usd + skill.monthly_usd)]
     plant(home, {"CLAUDE.md": TEXT})
     assert advised() == []
+
+
+def test_git_says_whether_a_file_with_a_key_is_kept_out_of_it(home):
+    server = {"mcpServers": {"gh": {"command": "gh-mcp", "env": {"TOKEN": KEY}}}}
+    root = plant(home, {"CLAUDE.md": "Be kind.", ".mcp.json": json.dumps(server)})
+    home.write("project/.git/info/exclude", ".mcp.json\n")
+    assert faults(root) == []
+    git(home, "add", "-f", ".mcp.json")
+    plant(home, {".gitignore": ".mcp.json\n"})
+    assert faults(root) == [("secret", ".mcp.json", 1)]
+
+
+def test_the_last_ignore_rule_that_matches_decides(home):
+    notes = "It is in `src/gen/api.py`.\nIt is in `src/gone.py`.\n"
+    ignore = "/*\n!/src\n!/CLAUDE.md\n/src/gen\n"
+    root = plant(home, {"CLAUDE.md": notes, ".gitignore": ignore, "src/a.py": ""})
+    assert faults(root) == [("stale", "CLAUDE.md", 2)]
+
+
+def test_what_lies_in_a_submodule_is_not_judged(home):
+    files = {
+        ".gitmodules": '[submodule "engine"]\n\tpath = engine\n',
+        "engine/.git": "gitdir: ../.git/modules/engine\n",
+        "CLAUDE.md": "It is in `engine/src/core.rs`.\nRun `cd engine && make bench`.\n",
+        ".claude/rules/rust.md": '---\npaths: ["engine/**/*.rs"]\n---\nBe safe.\n',
+    }
+    assert faults(plant(home, PROJECT | files)) == []
+    assert len(faults(plant(home, {".gitmodules": ""}))) == 3

@@ -99,7 +99,11 @@ def test_faults_let_the_agent_go_on(home):
     assert prompt() is None and prompt(KEY).block
     assert judge({"hook_event_name": "PreToolUse", "tool_name": "Read", "tool_input": 3}) is None
     home.configure("[guard")
-    assert prompt(KEY) is None
+    assert tool() is None
+    event = json.dumps({"hook_event_name": "UserPromptSubmit", "session_id": "one", "prompt": KEY})
+    answer = json.loads(home.scrimp("hook", "claude-code", input=event).stdout)
+    assert list(answer) == ["systemMessage"]
+    assert "The guard is off" in answer["systemMessage"]
 
 
 def test_a_call_with_nothing_to_look_into_loads_nothing_heavy(home):

@@ -79,6 +79,35 @@ def test_a_budget_blocks_from_the_first_request_and_an_override_lasts_one_prompt
         assert send(proxy).status == 200
 
 
+def test_an_override_is_one_conversations_and_ends_only_when_a_person_writes(home, api):
+    def status(session, *messages):
+        headers = MAIN | {"x-claude-code-session-id": session}
+        return proxy.send(message_request(messages=messages), headers=headers).status
+
+    def followed_by(result, text):
+        call, returned = step(result=result)
+        return call, said([*returned["content"], {"type": "text", "text": text}])
+
+    home.configure('[guard]\nday_usd = 0.25\nblock = ["day"]')
+    store(turn(round(time.time() * 1000)))
+    with serving(home, anthropic=api.url) as proxy:
+        home.scrimp(*json.loads(send(proxy).body)["error"]["message"].split()[-3:])
+        assert status("other", said("hi"), *step()) == 400
+        assert status("one", said("hi")) == 200
+        assert status("other", said("hi"), *step()) == status("other", said("hi")) == 400
+        assert status("one", said("hi"), *followed_by("found", "Tool loaded.")) == 200
+        assert status("one", said("hi"), *followed_by("Launching skill: pdf", "Do this.")) == 200
+        assert status("one", said("hi"), said("Done.", "assistant"), said("<task>x</task>")) == 400
+
+
+def test_a_quiet_proxy_learns_of_a_new_budget_and_of_others_spend(home, api):
+    with serving(home, anthropic=api.url) as proxy:
+        home.configure('[guard]\nday_usd = 0.25\nblock = ["day"]')
+        store(turn(round(time.time() * 1000)))
+        time.sleep(4)
+        assert send(proxy).status == 400
+
+
 def test_a_conversation_is_stopped_by_its_own_spend_and_a_request_by_its_size(home, api):
     limits = 'conversation_usd = 0.001\nsize_tokens = 1000\nblock = ["conversation", "size"]'
     home.configure(f"[guard]\n{limits}")

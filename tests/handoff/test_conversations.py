@@ -244,3 +244,32 @@ def test_validation_is_refused_where_git_would_see_no_change(home):
     folder = tree.write("scratch/p/f", "ok").parent
     done = home.scrimp("validate", "run", "--force", "--command", "true", cwd=folder, check=False)
     assert (done.returncode != 0, "Git ignores this folder" in done.stderr) == (True, True)
+
+
+@pytest.mark.parametrize(("goal", "inherits"), [(GOAL, True), ("Bump the logo.", False)])
+def test_a_pasted_packet_inherits_only_from_the_handoff_that_it_came_from(home, goal, inherits):
+    found = Digest(home.path, home.path, Conversation(goal=goal, prompts=["It must be blue."]))
+    found.read([Words(True, f"# Restart packet\n\n## Goal\n- {GOAL}\n")])
+    said = found.conversation(str)
+    assert (said.goal, "It must be blue." in said.prompts) == (GOAL, inherits)
+
+
+def test_a_users_own_tag_and_a_commands_own_words_are_not_the_clients(home):
+    found = digest(
+        home,
+        *(Words(True, text) for text in (GOAL, "<user-card> must never fetch data")),
+        *did("Bash", "Exit code 1\nF", True, command="pytest"),
+        *did("Bash", '{"id": 1, "exit_code": 137}', command="curl localhost/jobs/1"),
+    )
+    assert (found.prompts, found.failure.command) == (
+        ["<user-card> must never fetch data"],
+        "pytest",
+    )
+
+
+def test_the_task_is_found_from_a_subfolder_without_git_but_never_in_the_home_folder(home):
+    inner = home.write("plain/tests/test_a.py", "").parent
+    home.scrimp("task", "start", "At home")
+    assert "At home" not in home.scrimp("status", cwd=inner, check=False).stdout
+    home.scrimp("task", "start", "Above", cwd=inner.parent)
+    assert "Above" in home.scrimp("status", cwd=inner, check=False).stdout

@@ -34,17 +34,17 @@ class HookStatus(Struct):
 
 
 def scrimp_command(*words: str) -> str:
-    """For a shell in the agent's environment."""
-    program = (
-        ["scrimp"]
-        if shutil.which("scrimp")
-        else [Path(sys.executable).as_posix(), "-P", "-m", "scrimp"]
-    )
+    """For a shell in the agent's environment, where no virtual environment need be active."""
+    found = shutil.which("scrimp")
+    lasts = found and not os.path.exists(os.path.join(os.path.dirname(found), "..", "pyvenv.cfg"))
+    program = ["scrimp"] if lasts else [Path(sys.executable).as_posix(), "-P", "-m", "scrimp"]
     return shlex.join([*program, *words])
 
 
 def hook_command(agent: str, scope: Scope) -> str:
-    return scrimp_command("hook", agent, "--from", scope)
+    """Gemini CLI takes a program that is missing for a refusal. On Windows it has no `sh`."""
+    lenient = agent == "gemini" and sys.platform != "win32"
+    return scrimp_command("hook", agent, "--from", scope) + " || true" * lenient
 
 
 def hook_groups(agent: str, command: str) -> dict[str, dict[str, Any]]:

@@ -55,13 +55,17 @@ def install(agent: str, scope: Scope) -> Change:
         command = installed.hook_command(agent, scope)
         if set(added.hooks.values()) - {command}:  # scrimp has moved
             _take_out(settings, added)
+        moved = not added.hooks and bool(installed.our_commands(settings, "Stop"))
         _add_hooks(settings, added, path, command)
         if agent == "claude-code" and not _has_status_line(settings, scope):
             _add(settings, added, (), STATUS_LINE, line := installed.status_line())
             added.status_line = line["command"]
-        if settings.text != before:
+        elif moved and added.hooks and settings.get((STATUS_LINE,)) == installed.status_line():
+            added.status_line = installed.status_line()["command"]
+        if added.hooks or added.status_line:
             # First, so that nothing is ever in the settings that the manifest does not know.
             _save(manifest | {str(path): added})
+        if settings.text != before:
             try:
                 _write(path, settings.text)
             except ScrimpError:
@@ -95,7 +99,9 @@ def _has_status_line(settings: JsonText, scope: Scope) -> bool:
 
 def _add_hooks(settings: JsonText, added: Added, path: Path, command: str) -> None:
     for event, group in installed.hook_groups(added.agent, command).items():
-        if installed.our_commands(settings, event):
+        if present := installed.our_commands(settings, event):
+            if command in present:  # as in a project that has moved
+                added.hooks[event] = command
             continue
         place: Place = ()
         for key, kind in (("hooks", dict), (event, list)):

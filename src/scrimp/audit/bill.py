@@ -95,7 +95,7 @@ def changes(before: list[AgentBill], after: list[AgentBill], tree: Tree) -> Iter
     for key in old | new:
         was, now = old.get(key, []), new.get(key, [])
         agent, item = key[0], (now or was)[0]
-        if _state(was) != _state(now) and (was or not tree.ignored(item.path)):
+        if _state(was) != _state(now) and (was or not tree.kept_out_of_git(item.path)):
             yield Change(
                 agent=agent,
                 change="changed" if was and now else "added" if now else "removed",

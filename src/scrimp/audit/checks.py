@@ -141,7 +141,8 @@ def _dead(context: Context, tree: Tree) -> Iterator[Finding]:
             message = f"is not read from here on: {item.reason.rpartition('; ')[2]}"
             yield _finding("dead", item.path, item.cut_from_line, message, lost)
         globs = [glob for glob in item.globs if glob[0] != "!" and item.origin == "repository"]
-        if globs and not any(tree.any_match(glob) or tree.ignored(glob) for glob in globs):
+        may_match = tree.any_match, tree.ignored, tree.in_submodule
+        if globs and not any(test(glob) for glob in globs for test in may_match):
             message = f"never loads: no file matches {', '.join(globs[:MAX_GLOBS])}"
             yield _finding("dead", item.path, document.line_of(globs[0]), message, item.tokens or 0)
         for path, line in entry.too_deep:
@@ -203,7 +204,8 @@ def _unsafe(
     for path, agents in readers.items():
         document, entries = documents[path], agents.values()
         settings = [each for each in entries if each.item.kind == "mcp"]
-        if settings and (settings[0].item.origin == "user" or settings[0].tree.ignored(path)):
+        private = settings and settings[0].item.origin == "user"
+        if private or (settings and settings[0].tree.kept_out_of_git(path)):
             continue  # A key belongs there.
         content = document.text.encode()
         line = position = 0

@@ -37,6 +37,7 @@ _COMMAND = re.compile(
     r"(?=[ \t]*(?:$|#|&&|--|\w+=))",
     re.M,
 )
+_ENTERED = re.compile(r"\bcd ([\w./-]+)").findall
 _RUN = re.compile(
     r"(?:^[ \t]*(?:\$ )?\./|\b(?:python3?|pytest|bash|sh|node|uv run) )([\w./-]+)", re.M
 )
@@ -61,7 +62,7 @@ class Staleness:
         """`@name` may as well be a person or a package."""
         sure = _FILE.search(written) and ("/" in written or written.endswith(".md"))
         meant = posixpath.normpath(posixpath.join(posixpath.dirname(path), written))
-        if sure and not self._tree.ignored(meant):
+        if sure and not (self._tree.ignored(meant) or self._tree.in_submodule(meant)):
             self._names.append(Name(path, line, written, (meant,), "imports"))
 
     def add(self, path: str, document: Document, generic: bool) -> None:
@@ -90,7 +91,10 @@ class Staleness:
 
     def commands(self, document: Document) -> Iterator[tuple[int, str]]:
         for start, end in (*document.fences, *document.code_spans):
-            for found in _COMMAND.finditer(document.text[start:end]):
+            code = document.text[start:end]
+            if any(map(self._tree.in_submodule, _ENTERED(code))):
+                continue
+            for found in _COMMAND.finditer(code):
                 line, make = document.line(start + found.start(2)), found[1] == "make"
                 known = self._targets if make else self._scripts
                 hedged = _HEDGE.search(document.lines[line - 1][:2000].replace(found[0], ""))
@@ -106,7 +110,7 @@ class Staleness:
             return False
         if any(tree.real(path) is None for path in inside):
             return False  # A finding would tell what lies beyond a link.
-        ignored = any(tree.ignored(path + "/") for path in inside)
+        ignored = any(tree.ignored(path + "/") or tree.in_submodule(path) for path in inside)
         return not ignored and not tree.has_ending(posixpath.normpath(written))
 
     def _is_anchored(self, written: str, meant: tuple[str, ...], link: bool) -> bool:

@@ -9,13 +9,14 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal
 
 from scrimp.audit.globs import encoded, expanded, expression
 from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import printable
-from scrimp.system.git import git
+from scrimp.system.git import git, run_git
 
 MAX_FILES = 2_000_000
 MAX_BYTES = 8 << 20  # of one file. No agent's context would hold more.
@@ -32,7 +33,7 @@ class Tree:
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        self._ignores: dict[str, tuple[Any, Any] | None] = {}
+        self._ignores: dict[str, list[tuple[bool, Any]]] = {}
         self._holding: dict[str, list[str]] = {}
 
     def read(self, path: str) -> bytes | None:
@@ -65,11 +66,24 @@ class Tree:
         folder = path.rstrip("/")
         while folder:
             folder = folder.rpartition("/")[0]
-            if rules := self._ignores_in(folder):
-                rest = encoded(path[len(folder) :].lstrip("/"))
-                if rules[0].search(rest):
-                    return not rules[1].search(rest)
+            for negated, rules in self._ignores_in(folder):
+                if rules.search(encoded(path[len(folder) :].lstrip("/"))):
+                    return not negated
         return False
+
+    def kept_out_of_git(self, path: str) -> bool:
+        """Git knows its other lists, and what it tracks in spite of them."""
+        code = run_git(self.root, "check-ignore", "--quiet", "--", f"./{path}").returncode
+        return code == 0 if code in (0, 1) else self.ignored(path)
+
+    def in_submodule(self, path: str) -> bool:
+        """Their files are not listed, and a plain clone does not have them."""
+        return f"{posixpath.normpath(path)}/".startswith(self._submodules)
+
+    @cached_property
+    def _submodules(self) -> tuple[str, ...]:
+        listed = re.findall(rb"(?m)^[ \t]*path *= *(.*\S)", self.read(".gitmodules") or b"")
+        return tuple(f"{os.fsdecode(path)}/" for path in listed)
 
     def paths(self) -> Iterator[str]:
         """Ignored folders are left out, but for those with a leading dot, where agents' own lie."""
@@ -79,7 +93,7 @@ class Tree:
             entries = _entries(os.path.join(self.root, folder))
             names = {entry.name for entry in entries}
             if ".gitignore" not in names:
-                self._ignores[folder.rstrip("/")] = None
+                self._ignores[folder.rstrip("/")] = []
             if folder and names & _OF_ANOTHER_PROJECT:
                 continue
             if (count := count + len(entries)) > MAX_FILES:
@@ -121,14 +135,16 @@ class Tree:
         globs = ["**/" + each.removeprefix("./").lstrip("/") for each in expanded(glob)]
         return bool(expression(globs).search(encoded(self._listing)))
 
-    def _ignores_in(self, folder: str) -> tuple[Any, Any] | None:
+    def _ignores_in(self, folder: str) -> list[tuple[bool, Any]]:
+        """Each run of rules that are or are not negated, the last first."""
         if folder not in self._ignores:
             content = self.read(posixpath.join(folder, ".gitignore")) or b""
             lines = content.decode("utf-8-sig", "replace").splitlines()
             rules = [line for line in lines if line.strip() and line[0] != "#"]
-            kept = [rule[1:] for rule in rules if rule[0] == "!"]
-            dropped = [rule for rule in rules if rule[0] != "!"]
-            self._ignores[folder] = (expression(dropped), expression(kept)) if dropped else None
+            self._ignores[folder] = [
+                (negated, expression(rule[negated:] for rule in run))
+                for negated, run in groupby(reversed(rules), lambda rule: rule[0] == "!")
+            ]
         return self._ignores[folder]
 
 

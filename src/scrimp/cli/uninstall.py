@@ -57,7 +57,10 @@ def command(agent: str | None, delete_history: bool, yes: bool) -> None:
             if left.scope == "plugin":
                 warn("The plugin is still on. `claude plugin uninstall scrimp` removes it.")
             else:
-                warn(f"{left.path} has scrimp hooks that you wrote or edited, which were kept.")
+                warn(
+                    f"{left.path} has scrimp hooks that you wrote or edited, which were kept. If"
+                    " the project has only moved, install there again, and then uninstall."
+                )
     if delete_history:
         _delete_history()
     else:

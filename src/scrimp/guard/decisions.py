@@ -30,7 +30,7 @@ def decide(door: Door, situation: Situation, found: Iterable[Verdict]) -> list[V
         for verdict in decided:
             post(notice := Notice(now_ms(), door, situation.session, *verdict))
             if not verdict.block and situation.purpose == "":
-                _use_override(door, verdict)
+                _use_override(door, verdict, situation)
             inbox.leave("guard", notice._asdict())
     except OSError as error:
         from scrimp.system.faults import note_fault
@@ -46,7 +46,7 @@ def allow(id: str) -> Notice:
         raise ScrimpError(f"Nothing is blocked with the id {id!r}. `scrimp guard` lists blocks.")
     try:
         for door in get_args(Door):  # A prompt may have to pass both.
-            store.write("overrides", f"{id}-{door}", "unused", OVERRIDE_S)
+            store.write("allowed", f"{id}-{door}", (False, block.session), OVERRIDE_S)
         inbox.leave("override", block._asdict())
     except OSError as error:
         raise ScrimpError(f"Cannot write {error.filename}: {error.strerror}.") from None
@@ -54,17 +54,24 @@ def allow(id: str) -> Notice:
 
 
 def _is_allowed(door: Door, verdict: Verdict, situation: Situation) -> bool:
-    state = store.read("overrides", name := f"{verdict.id}-{door}", OVERRIDE_S)
-    # Another secret is another matter, even within the same prompt.
-    if state == "used" and (situation.prompt or verdict.rule == "secret"):
-        store.remove("overrides", name)
+    """A day's block is every conversation's, and its override is the first's to prompt with it."""
+    if not (state := store.read("allowed", name := f"{verdict.id}-{door}", OVERRIDE_S)):
         return False
-    return state is not None
+    used, session = state
+    own: bool = session == situation.session or not situation.named
+    if not used:
+        return own or situation.prompt or bool(situation.purpose)
+    # Another secret is another matter, even within the same prompt.
+    if own and (situation.prompt or verdict.rule == "secret"):
+        store.remove("allowed", name)
+        return False
+    return own
 
 
-def _use_override(door: Door, verdict: Verdict) -> None:
-    if store.read("overrides", name := f"{verdict.id}-{door}", OVERRIDE_S) == "unused":
-        store.write("overrides", name, "used", OVERRIDE_S)
+def _use_override(door: Door, verdict: Verdict, situation: Situation) -> None:
+    state = store.read("allowed", name := f"{verdict.id}-{door}", OVERRIDE_S)
+    if state and not state[0]:
+        store.write("allowed", name, (True, situation.session), OVERRIDE_S)
 
 
 def _explained(verdict: Verdict) -> Verdict:

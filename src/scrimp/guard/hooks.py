@@ -6,6 +6,7 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, cast
 
+from scrimp.core.errors import ScrimpError
 from scrimp.guard import store
 from scrimp.guard.rules import Situation, Verdict, digest, needs_ledger, verdicts
 
@@ -22,18 +23,25 @@ _READERS = ("Read", "read_file")
 def judge(event: dict[str, Any], catch_up: Callable[[], None] = lambda: None) -> Verdict | None:
     """Takes a hook's input. A warning is given once a prompt, and a fault gives None.
 
+    Settings that cannot be read raise `ScrimpError` on a prompt, so that the user can be told.
     `catch_up` brings the ledger up to date, and is called only if a rule needs that.
     """
+    name, limits = event.get("hook_event_name"), None
     try:
-        name = event.get("hook_event_name")
-        return _judge(event, name in _PROMPTS, catch_up) if name in _PROMPTS + _CALLS else None
+        if name not in _PROMPTS + _CALLS:
+            return None
+        return _judge(event, limits := _limits(), name in _PROMPTS, catch_up)
     except Exception as error:
         _survive(error)
+        if limits is None and name in _PROMPTS and isinstance(error, ScrimpError):
+            raise
         return None
 
 
-def _judge(event: dict[str, Any], is_prompt: bool, catch_up: Callable[[], None]) -> Verdict | None:
-    limits, session = _limits(), str(event.get("session_id", ""))
+def _judge(
+    event: dict[str, Any], limits: "Limits", is_prompt: bool, catch_up: Callable[[], None]
+) -> Verdict | None:
+    session = str(event.get("session_id", ""))
     thread = digest(session, event.get("agent_id"))
     last = {} if is_prompt else store.read("threads", thread, store.KEPT_S) or {}
     tool, prompt = str(event.get("tool_name", "")), str(event.get("prompt", ""))

@@ -14,10 +14,12 @@ from scrimp.handoff.records import Conversation, Failure
 from scrimp.handoff.shell_edits import written_by
 from scrimp.handoff.texts import clipped
 from scrimp.shrink.output import shorten
+from scrimp.wire.client_text import is_from_client
 
 MAX_EDITED, MAX_PROMPTS, MAX_TODOS = 1000, 20, 50
 PACKET_TITLE = "# Restart packet"
 
+_GOAL_START = 40  # characters, which no packet clips
 _PACKETS = ".scrimp/handoffs/resume"
 _RESUMES = re.compile(rf"scrimp resume|{re.escape(_PACKETS)}").search
 _STEPS = re.compile(r"&&|; ").split
@@ -32,11 +34,6 @@ _RUNNING = re.compile(r"^Process running with session ID (\d+)", re.M).search
 _PROBES = ("grep", "rg", "ls", "find", "which", "test", "diff", "cat", "sed", "git grep")
 _REFUSED = ("<tool_use_error>", "The user doesn't want", "apply_patch verification failed")
 _FEEDBACK = re.compile(r"\AThe user doesn't want.*?the user said:\s*(.+)", re.S).match
-_FROM_CLIENT = re.compile(
-    r"<(?:(?:command|local-command|bash|system|ide|user|turn)[-_][\w-]+|collaboration_mode|skill"
-    r"|\w+[-_ ](?:instructions|context|notification|message|switch|plugins)|/?image\b[^>]*)>"
-    r"|# AGENTS\.md|\[Request interrupted|Caveat: The m|Base directory for this skill"
-).match
 _SUMMARY = ("This session is being continued", "Another language model started")
 _TYPED = re.compile(r"<command-(?:name|args)>([^<]*)<").findall
 _ASSENT = re.compile(r"(?i)(?:y|yes|yep|ok|okay|sure|thanks|continue|go on|go ahead)\W*").fullmatch
@@ -110,15 +107,17 @@ class Digest:
             intent = text.partition("Primary Request and Intent")[2].lstrip("*: \n")
             summary = intent.partition("\n2. ")[0] or text.partition("\n")[2]
             text = "" if self._prompts else summary
-        if self._is_opening():
-            self._resumed |= text.startswith(PACKET_TITLE) or _PACKETS in text
+        resumes = _PACKETS in text
         if text.startswith(PACKET_TITLE):  # The goal outlives any number of restarts.
             text = text.partition("\n## Goal\n")[2].partition("\n")[0].removeprefix("- ")
-        if text and not (_FROM_CLIENT(text) or _ASSENT(text) or [text] == self._prompts[-1:]):
+            # Another conversation's handoff may have replaced the one that this packet came from.
+            resumes = bool(self._earlier and self._earlier.goal.startswith(text[:_GOAL_START]))
+        self._resumed |= resumes and self._is_opening()
+        if text and not (is_from_client(text) or _ASSENT(text) or [text] == self._prompts[-1:]):
             self._prompts.append(text)
 
     def _edit(self, call: Call, result: Result) -> None:
-        given, command, code = call.arguments, _command(call), _exit_code(result)
+        given, command, code = call.arguments, _command(call), _exit_code(call, result)
         if code and command:  # The steps before the last may have run.
             names = written_by(command) if len(_STEPS(command)) > 1 else []
         elif result.failed or result.text.startswith(_REFUSED):
@@ -152,7 +151,7 @@ class Digest:
         command = _command(call) or self._running[str(call.arguments["session_id"])]
         if running := _RUNNING(result.text[:300]):
             self._running[running[1]] = command
-        elif not (result.failed or _exit_code(result)):
+        elif not (result.failed or _exit_code(call, result)):
             if self._failure and self._failure[0] == command:
                 self._failure = None
         elif any(command_family(step) not in _PROBES for step in (command, _STEPS(command)[-1])):
@@ -189,6 +188,8 @@ def _command(call: Call) -> str:
     return str(given) if tool_family(call.tool) == "shell" else ""
 
 
-def _exit_code(result: Result) -> int:
+def _exit_code(call: Call, result: Result) -> int:
+    if call.tool in ("Bash", "PowerShell") and not result.failed:
+        return 0  # Claude Code flags every failure, so any code in this is the command's own text.
     found = _EXIT(result.text[:200]) or re.search(r"^Exit Code: (\d+)", result.text[-200:], re.M)
     return int(found[found.lastindex or 1]) if found else 0

@@ -1,6 +1,7 @@
 """Applies the guard to live requests: blocking rules before they go, and the rest afterwards."""
 
 import asyncio
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -52,6 +53,8 @@ class Guard:
         self._worker = ThreadPoolExecutor(1, "guard")
         self._waiting: deque[Outgoing] = deque(maxlen=_MAX_WAITING)
         self._due = False
+        self._closed = threading.Event()
+        threading.Thread(target=self._watch, name="limits", daemon=True).start()
 
     @property
     def blocks_on_spend(self) -> bool:
@@ -86,7 +89,14 @@ class Guard:
         self._fresh_until = time.monotonic() + _STALE_S
 
     def close(self) -> None:
+        self._closed.set()
         self._worker.shutdown()
+
+    def _watch(self) -> None:
+        """A request is judged from memory, which must be fresh even after a quiet spell."""
+        while not self._closed.wait(_STALE_S / 2):
+            if self.blocks_on_spend or stamp(config_file_name()) != self._stamp:
+                self._follow_settings()
 
     def _warn(self) -> None:
         time.sleep(_GATHER_S)

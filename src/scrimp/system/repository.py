@@ -1,6 +1,7 @@
 """A repository, and scrimp's folder in it. Whoever wrote the repository may have planted links."""
 
 import os
+import stat
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -16,11 +17,25 @@ _IGNORE = b"# scrimp's state stays out of git. Its config is yours to commit.\n*
 
 
 def find_root(start: Path) -> Path:
-    """The top of the git working tree, unless `start` has state of its own or is in no tree."""
+    """The nearest folder with state of its own, or else the top of the working tree, or `start`.
+
+    Outside a working tree, the search stops short of the home folder and of shared ones.
+    """
     start = Path(os.path.realpath(start))
-    if os.path.lexists(start / STATE):
-        return start
-    return git_top(start) or start
+    top, home = git_top(start), Path(os.path.realpath(os.path.expanduser("~")))
+    for folder in (start, *start.parents):
+        if not top and folder != start and (home.is_relative_to(folder) or _is_shared(folder)):
+            break
+        if folder == top or os.path.lexists(folder / STATE):
+            return folder
+    return start
+
+
+def _is_shared(folder: Path) -> bool:
+    """Anyone can leave state in one such as /tmp."""
+    with suppress(OSError):
+        return bool(folder.stat().st_mode & stat.S_IWOTH) and os.name != "nt"
+    return False
 
 
 def git_top(folder: Path) -> Path | None:

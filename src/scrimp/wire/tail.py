@@ -9,6 +9,7 @@ from msgspec import Raw, Struct
 
 from scrimp.core.jsonish import decode
 from scrimp.core.subjects import MEDIA_SIZE
+from scrimp.wire.client_text import is_from_client
 
 _BASE64 = re.compile(rb'[",][A-Za-z0-9+/]{%d,}' % MEDIA_SIZE)
 _CALLS = ("tool_use", "function_call", "custom_tool_call")
@@ -19,6 +20,7 @@ _NOT_REPLIES = (
     ["No response requested."],
     ["[The previous response was interrupted before it completed.]"],
 )
+_SKILL = "Launching skill: "
 _ANY = msgspec.json.Decoder(object)
 
 Message = dict[str, Any]
@@ -89,9 +91,13 @@ def _is_models(message: Message) -> bool:
 
 
 def _is_prompt(message: Message) -> bool:
-    """A client tags the text that it adds itself."""
-    said = (str(part.get("text") or "").lstrip()[:1] for part in _parts(message))
-    return message.get("role", "user") == "user" and any(s not in ("", "<") for s in said)
+    """Beside a tool's result, any tagged text is the client's, and so is a skill's."""
+    parts = _parts(message)
+    said = [text for part in parts if (text := str(part.get("text") or "").lstrip())]
+    if results := [p for p in parts if p.get("type") == "tool_result" or "functionResponse" in p]:
+        skill = any(str(result.get("content")).startswith(_SKILL) for result in results)
+        said = [] if skill else [text for text in said if text[0] != "<"]
+    return message.get("role", "user") == "user" and not all(map(is_from_client, said))
 
 
 def _calls(message: Message) -> Iterator[tuple[object, object]]:

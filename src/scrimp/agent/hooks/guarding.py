@@ -1,11 +1,16 @@
 """On a prompt and before a tool: the guard's rules."""
 
 from scrimp.agent.hooks.event import Answer, Event
+from scrimp.core.errors import ScrimpError
 from scrimp.guard.hooks import judge
 
 
 def handle(event: Event) -> Answer | None:
-    if (verdict := judge(event.fields, lambda: _catch_up(event))) is None:
+    try:
+        verdict = judge(event.fields, lambda: _catch_up(event))
+    except ScrimpError as error:
+        return Answer(to_user=f"scrimp: The guard is off until the settings are mended. {error}")
+    if verdict is None:
         return None
     message = f"scrimp: {verdict.message}"
     if verdict.block:
