@@ -15,6 +15,7 @@ import brotli
 import pytest
 from aiohttp import web
 
+import scrimp
 from scrimp.ledger.database import ledger_path
 from scrimp.system.faults import faults_path
 from support.anthropic_api import AnthropicApi, call, events
@@ -161,6 +162,7 @@ def test_memory_does_not_grow_with_the_requests_of_a_long_conversation():
     ):
         (talk := Talk(api)).use(proxy, "Bash", TESTS, command="go test -v")
         talk.say(proxy, "word " * 200_000)
+        scrimp.price(talk.model, scrimp.Usage())  # or loading the prices would be counted
         tracemalloc.start()
         try:
             for n in range(30):

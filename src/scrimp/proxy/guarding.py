@@ -31,6 +31,7 @@ BLOCKED = 400  # the one status that no client retries, or takes for a lapsed lo
 
 _MAX_WAITING = 256
 _GATHER_S = 0.1
+_MAX_HELD_BYTES = 3_000_000  # Past this they are judged at once.
 _STALE_S = 2
 
 
@@ -53,7 +54,8 @@ class Guard:
         self._worker = ThreadPoolExecutor(1, "guard")
         self._waiting: deque[Outgoing] = deque(maxlen=_MAX_WAITING)
         self._due = False
-        self._closed = threading.Event()
+        self._held = 0  # bytes, in the bodies that wait
+        self._hurry, self._closed = threading.Event(), threading.Event()
         threading.Thread(target=self._watch, name="limits", daemon=True).start()
 
     @property
@@ -75,6 +77,9 @@ class Guard:
     def after(self, outgoing: Outgoing) -> None:
         """Call when the reply has ended. The work then waits, as the next request often follows."""
         self._waiting.append(outgoing)
+        self._held += len(outgoing.body)
+        if self._held > _MAX_HELD_BYTES:
+            self._hurry.set()
         if not self._due:
             self._due = True
             with suppress(RuntimeError):  # The proxy has stopped.
@@ -99,8 +104,9 @@ class Guard:
                 self._follow_settings()
 
     def _warn(self) -> None:
-        time.sleep(_GATHER_S)
-        self._due = False
+        self._hurry.wait(_GATHER_S)
+        self._hurry.clear()
+        self._due, self._held = False, 0
         for _ in range(len(self._waiting)):
             self._judge(self._waiting.popleft(), False)
 
