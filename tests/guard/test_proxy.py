@@ -102,9 +102,9 @@ def test_an_override_is_one_conversations_and_ends_only_when_a_person_writes(hom
 
 def test_a_quiet_proxy_learns_of_a_new_budget_and_of_others_spend(home, api):
     with serving(home, anthropic=api.url) as proxy:
-        home.configure('[guard]\nday_usd = 0.25\nblock = ["day"]')
         store(turn(round(time.time() * 1000)))
-        time.sleep(4)
+        home.configure('[guard]\nday_usd = 0.25\nblock = ["day"]')
+        time.sleep(4)  # Asking sooner would itself start the refresh.
         assert send(proxy).status == 400
 
 
