@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 
 import pytest
 from hypothesis import given, settings
@@ -12,7 +13,7 @@ from scrimp.agent.installed import hook_groups, hook_status, settings_path
 from scrimp.agent.installing import install, uninstall
 from scrimp.core.errors import ScrimpError
 from scrimp.system.folders import data_folder
-from support.home import ROOT, SCRIMP
+from support.home import ROOT
 
 CLAUDE, GEMINI = ".claude/settings.json", ".gemini/settings.json"
 MINE = {"hooks": [{"type": "command", "command": "say done"}]}
@@ -83,25 +84,22 @@ def test_what_is_added_is_laid_out_like_the_rest(home, indent, newline):
 @pytest.mark.parametrize("agent", ["claude-code", "codex", "gemini"])
 def test_a_file_and_folder_that_we_made_are_removed(home, agent):
     project = home.repository()
+    home.env["PATH"] = home.linked_path()
     shown = json.loads(home.scrimp("hooks", "show", "--agent", agent).stdout)
     (project / "inner").mkdir()
     said = home.scrimp("hooks", "install", "--agent", agent, cwd=project / "inner").stdout
     (path,) = project.glob(".*/*.json")
     assert json.loads(path.read_text()) == shown
-    assert f" -P -m scrimp hook {agent} --from project" in said
+    lenient = " || true" * (agent == "gemini")
+    assert f'+            "command": "scrimp hook {agent} --from project{lenient}",' in said
     home.scrimp("uninstall")
     assert sorted(os.listdir(project)) == [".git", "inner"]
 
 
-def linked_command(home):
-    """A PATH with the command on it as pipx leaves it."""
-    (link := home.write("bin/other", "").with_name("scrimp")).symlink_to(SCRIMP)
-    return str(link.parent)
-
-
-def test_a_command_outside_any_virtual_environment_is_named_alone(home):
-    done = home.scrimp("hooks", "show", "--agent", "codex", env={"PATH": linked_command(home)})
-    assert '"scrimp hook codex --from project"' in done.stdout
+@pytest.mark.parametrize("agent", ["claude-code", "codex", "gemini"])
+def test_a_command_in_a_virtual_environment_is_named_in_full(home, agent):
+    shown = home.scrimp("hooks", "show", "--agent", agent).stdout
+    assert re.search(rf'"command": "/\S+ -P -m scrimp hook {agent} --from project', shown)
 
 
 def test_a_project_that_has_moved_is_adopted_by_installing_again(home):
@@ -181,7 +179,7 @@ def test_a_file_broken_since_is_reported_and_can_be_tried_again(home):
 
 def test_installing_again_follows_a_program_that_moved(home, monkeypatch):
     path = home.write(CLAUDE, "{}")
-    monkeypatch.setenv("PATH", linked_command(home))
+    monkeypatch.setenv("PATH", home.linked_path())
     install("claude-code", "user")
     monkeypatch.setenv("PATH", os.defpath)
     assert "cannot be found" in hook_status()[0].problem

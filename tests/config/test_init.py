@@ -29,7 +29,8 @@ def test_every_setting_is_in_the_file_with_its_default_or_an_example():
 
 
 def test_init_writes_once_and_changes_nothing_else(home):
-    assert ' -m scrimp statusline"' in home.scrimp("init").stdout
+    home.env["PATH"] = home.linked_path()
+    assert '"command": "scrimp statusline"' in home.scrimp("init").stdout
     assert [path for path in home.path.rglob("*") if path.is_file()] == [config_file()]
     assert (load_settings(), config_file().stat().st_mode & 0o777) == (Settings(), 0o600)
 

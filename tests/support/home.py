@@ -60,6 +60,12 @@ class Home:
     def configure(self, toml):
         return self.write(".config/scrimp/config.toml", toml)
 
+    def linked_path(self):
+        """A PATH with the command on it as pipx leaves it: a link outside any environment."""
+        (folder := self.path.with_name("linked")).mkdir()
+        (folder / "scrimp").symlink_to(SCRIMP)
+        return os.pathsep.join([str(folder), os.defpath])
+
     def repository(self, name="project"):
         path = self.path / name
         path.mkdir(exist_ok=True)

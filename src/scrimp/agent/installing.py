@@ -57,11 +57,12 @@ def install(agent: str, scope: Scope) -> Change:
             _take_out(settings, added)
         moved = not added.hooks and bool(installed.our_commands(settings, "Stop"))
         _add_hooks(settings, added, path, command)
+        line = installed.status_line()
         if agent == "claude-code" and not _has_status_line(settings, scope):
-            _add(settings, added, (), STATUS_LINE, line := installed.status_line())
+            _add(settings, added, (), STATUS_LINE, line)
             added.status_line = line["command"]
-        elif moved and added.hooks and settings.get((STATUS_LINE,)) == installed.status_line():
-            added.status_line = installed.status_line()["command"]
+        elif moved and added.hooks and settings.get((STATUS_LINE,)) == line:
+            added.status_line = line["command"]
         if added.hooks or added.status_line:
             # First, so that nothing is ever in the settings that the manifest does not know.
             _save(manifest | {str(path): added})

@@ -92,10 +92,11 @@ def _size_servers(loaded: list[Loaded], use: Use, tree: Tree) -> None:
 def changes(before: list[AgentBill], after: list[AgentBill], tree: Tree) -> Iterator[Change]:
     """A file that git ignores is no part of a branch."""
     old, new = _by_key(before), _by_key(after)
+    kept_out = cache(tree.kept_out_of_git)  # It runs git, and many agents load one file.
     for key in old | new:
         was, now = old.get(key, []), new.get(key, [])
         agent, item = key[0], (now or was)[0]
-        if _state(was) != _state(now) and (was or not tree.kept_out_of_git(item.path)):
+        if _state(was) != _state(now) and (was or not kept_out(item.path)):
             yield Change(
                 agent=agent,
                 change="changed" if was and now else "added" if now else "removed",

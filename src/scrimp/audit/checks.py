@@ -203,9 +203,8 @@ def _unsafe(
 ) -> Iterator[Finding]:
     for path, agents in readers.items():
         document, entries = documents[path], agents.values()
-        settings = [each for each in entries if each.item.kind == "mcp"]
-        private = settings and settings[0].item.origin == "user"
-        if private or (settings and settings[0].tree.kept_out_of_git(path)):
+        settings = next((each for each in entries if each.item.kind == "mcp"), None)
+        if settings and (settings.item.origin == "user" or settings.tree.kept_out_of_git(path)):
             continue  # A key belongs there.
         content = document.text.encode()
         line = position = 0

@@ -75,7 +75,8 @@ def command(
     options.check_period(since, until, last)
     settings = load_settings()
     if last:
-        since = Calendar(find_zone(settings.timezone)).first_of_last(last, now_ms())
+        calendar = Calendar(find_zone(settings.timezone))
+        since = calendar.first_day("daily", calendar.day(now_ms()), 1 - last)
     check_team(team, person, group, demo, account)
     if host and not team:
         raise click.UsageError("--host needs --team")

@@ -37,7 +37,8 @@ class History(Struct):
     def span(self, since: date | None, until: date | None, last: int | None) -> queries.Span:
         """From the flags of those names."""
         if last:
-            since, until = self.calendar.first_of_last(last, self.now), self.calendar.day(self.now)
+            until = self.calendar.day(self.now)
+            since = self.calendar.first_day("daily", until, 1 - last)
         return self.calendar.span(since, until)
 
     def why_empty(self) -> list[str]:

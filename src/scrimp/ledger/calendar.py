@@ -53,10 +53,6 @@ class Calendar(Struct, frozen=True):
             return day + timedelta(7 * later - (day.weekday() - self.first_weekday) % 7)
         return day + timedelta(later)
 
-    def first_of_last(self, days: int, now: int) -> date:
-        """Where that many days begin, if they end with today."""
-        return self.day(now) - timedelta(days - 1)
-
     def around(self, period: Period, at: int) -> Span:
         day = self.day(at)
         first, following = self.first_day(period, day), self.first_day(period, day, 1)

@@ -55,7 +55,8 @@ def cut_fresh(transcript: Transcript, copy_name: CopyName, tiny: Tiny | None) ->
 
 def cut_alone(call: Call, text: str, copy: str) -> tuple[str, list[str]]:
     """Shell or MCP output, for a hook, which sees one result. What it cuts, the proxy leaves."""
-    if _is_verbatim(call) or MARK in text or len(text) >= MAX_RESULT_BYTES:
+    verbatim = _is_ours(call) or reads_files(call.tool, call.subject)
+    if verbatim or MARK in text or len(text) >= MAX_RESULT_BYTES:
         return text, []
     how = f"{_how_to_get(copy)} all of it"
     short, transforms = _filtered(call, text, how)
@@ -65,10 +66,6 @@ def cut_alone(call: Call, text: str, copy: str) -> tuple[str, list[str]]:
 
 def _how_to_get(copy: str) -> str:
     return f"`scrimp receipts {copy}` prints" if copy else "repeat the call for"
-
-
-def _is_verbatim(call: Call) -> bool:
-    return _is_ours(call) or reads_files(call.tool, call.subject)
 
 
 def _is_ours(call: Call) -> bool:
@@ -88,16 +85,17 @@ def _shortened(transcript: Transcript, cut: Cut, copy_name: CopyName) -> str:
     whole = _how_to_get(copy)
 
     transforms: list[str] = []
-    if is_search(call.tool) or (shell and not _is_verbatim(call)):
+    if is_search(call.tool) or (shell and not reads_files(call.tool, call.subject)):
         text, transforms = _filtered(call, text, f"{whole} all of it")
     if not transforms and not result.error:
-        transcript.index(place := transcript.results.index(result))
+        before = transcript.results[: transcript.results.index(result)]
+        transcript.index(len(before))
         gone = _out_of_view(transcript)
         marks: list[str] = []
 
         def pointer(source: Result | Call, which: str) -> str:
             how = "" if marks else f"; {whole} them"
-            where = _describe(source, call, transcript.results[:place])
+            where = _describe(source, call, before)
             marks.append(f"{MARK} {which} left out, same as in {where}{how}]")
             return marks[-1]
 

@@ -21,7 +21,6 @@ _LINE_END = re.compile(rb"[ \t\r;]*(?:\n|\Z)").match
 #: Comments that a compiler or a tool reads.
 _DIRECTIVE = re.compile(rb"#!|//go:|//export |// ?\+build|/// ?<reference|# ?frozen_string_literal")
 _CGO_IMPORT = re.compile(rb'\s*import "C"').match  # The comment before it is C.
-_PREPROCESSED = ("c", "cpp", "csharp", "swift")
 _CONDITIONAL = re.compile(rb"\n[ \t]*+#[ \t]*+(if|el|endif)")
 
 
@@ -41,7 +40,7 @@ def find_cuts(source: bytes, language: str, docstrings: bool, class_attrs: bool)
     if late() or (root.has_error and not walk.bodies):  # It may not be this language at all.
         return []
     cuts = sorted(walk.bodies + walk.others, key=attrgetter("start"))
-    return _within_branches(cuts, source) if language in _PREPROCESSED else cuts
+    return _within_branches(cuts, source) if languages()[language].preprocessed else cuts
 
 
 def _within_branches(cuts: list[Cut], source: bytes) -> list[Cut]:

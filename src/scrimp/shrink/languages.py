@@ -24,6 +24,7 @@ class Language(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     attributes: tuple[str, ...] = ()
     comment: str = "//"
     placeholder: str = ""
+    preprocessed: bool = False
 
 
 @cache

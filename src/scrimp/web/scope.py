@@ -64,7 +64,9 @@ def open_scope(
         raise BadQuery(f"{problem}. See docs/dashboard.md.") from None
     settings, now = load_settings(), now_ms()
     calendar = Calendar(find_zone(settings.timezone))
-    since = calendar.first_of_last(query.days, now) if query.days else query.since
+    since = query.since
+    if query.days:
+        since = calendar.first_day("daily", calendar.day(now), 1 - query.days)
     opened: AbstractContextManager[Ledger]
     if team:
         from scrimp.team.reading import open_team

@@ -94,7 +94,8 @@ def _is_prompt(message: Message) -> bool:
     """Beside a tool's result, any tagged text is the client's, and so is a skill's."""
     parts = _parts(message)
     said = [text for part in parts if (text := str(part.get("text") or "").lstrip())]
-    if results := [p for p in parts if p.get("type") == "tool_result" or "functionResponse" in p]:
+    results = [p for p in parts if p.get("type") == "tool_result" or "functionResponse" in p]
+    if said and results:
         skill = any(str(result.get("content")).startswith(_SKILL) for result in results)
         said = [] if skill else [text for text in said if text[0] != "<"]
     return message.get("role", "user") == "user" and not all(map(is_from_client, said))
