@@ -16,7 +16,9 @@ def configure_codex(home, url, built_in=False, more=""):
     top = f'openai_base_url = "{url}/v1"' if built_in else 'model_provider = "loopback"'
     home.write(
         ".codex/config.toml",
-        f'{top}\napproval_policy = "never"\nsandbox_mode = "workspace-write"\n{more}\n'
+        f'{top}\napproval_policy = "never"\nsandbox_mode = "workspace-write"\n'
+        # Or its sandbox puts a .git in /tmp, and other tests' homes seem to be in a repository.
+        f"sandbox_workspace_write.exclude_slash_tmp = true\n{more}\n"
         f'[model_providers.loopback]\nname = "loopback"\nbase_url = "{url}/v1"\n'
         'env_key = "OPENAI_API_KEY"\nwire_api = "responses"\n',
     )
