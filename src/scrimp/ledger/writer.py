@@ -30,7 +30,7 @@ _INSERT = f"""
         evidence, purpose, anonymous, copied, entries, exchange, counted
     ) VALUES
 """
-_ROWS_AT_ONCE = 200
+_ROWS_AT_ONCE = 64
 _FIRST_ROW = f"({'?, ' * 22} 1)"
 _AGAIN = f"""{_INSERT} ({"?, " * 22} 0)
     ON CONFLICT DO UPDATE SET

@@ -62,7 +62,7 @@ _META = msgspec.json.Decoder(_Meta)
 _INSTRUCTIONS = msgspec.json.Decoder(list[Instructions])
 
 
-class Reader(LogReader):
+class Reader(LogReader, gc=False):
     thread: Thread = Thread("claude", "")
     own_session: str = ""  # what the file's name says
     login: str = ""  # when the file was first read
@@ -115,7 +115,7 @@ class Reader(LogReader):
                         self._reply(line, line.message, found)
                     else:
                         self._other(line, found)
-                elif isinstance(line, tuple):
+                elif type(line) is tuple:
                     tool, subject = self.calls.pop(line[0], NO_CALL)
                     self.waiting.append(Entry("result", line[1], tool, subject))
                 elif isinstance(line, bytes) and (problem := self.try_read(line, found)):

@@ -93,6 +93,7 @@ _BILLING_KINDS = ("assistant", "cost-state")
 ToolResult = tuple[str, int]
 
 _LONG_LINE = 2000
+_NEAR = 400
 _COPY = b',"toolUseResult":'
 _RESULT_HEAD = re.compile(
     rb'\{[^{]*+\{"role":"user","content":\[\{(?:"tool_use_id":"([^"]++)","type":"tool_result"'
@@ -118,14 +119,17 @@ def parse_lines(lines: list[bytes]) -> list[Record | ToolResult | bytes]:
 def _long_result(line: bytes) -> ToolResult | None:
     """Lines that hold a tool's result are most of a transcript, and are measured without decoding.
 
-    They hold it twice, the second time under a key that comes after the message, and so mostly
-    near the middle. Quotes inside strings are escaped, so text cannot pass for that key.
+    They hold it twice, the second time under a key that comes after the message: soon if the
+    result is a mere receipt, and else seldom much before the middle. Quotes inside strings are
+    escaped, so text cannot pass for that key.
     """
     if (head := _RESULT_HEAD(line)) is None or not line.endswith((b"}\n", b"}\r\n", b"}")):
         return None
-    start, size = head.end(), len(line)
-    if (copy := line.find(_COPY, size * 2 // 5, size * 3 // 5)) < 0:
-        copy = line.find(_COPY, start)
+    start = head.end()
+    if (copy := line.find(_COPY, start, start + _NEAR)) < 0:
+        middle = (start + len(line)) // 2 - _NEAR
+        if (copy := line.find(_COPY, middle)) < 0:
+            copy = line.find(_COPY, start)
     if copy < 0 or (end := line.rfind(b"}]}", start, copy)) < 0:
         return None
     if line[end - 1] not in b'"]':
