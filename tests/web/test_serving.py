@@ -179,3 +179,13 @@ def test_a_mistake_gets_one_line(home):
         ]:
             done = home.scrimp("dashboard", *args, check=False)
             assert (done.returncode, done.stderr.count("\n")) == (1, 1) and reason in done.stderr
+
+
+def test_a_saved_page_replaces_only_a_page(home):
+    log = claude_logs.transcript(home, [claude_logs.user(0), claude_logs.reply(1)])
+    before = log.read_bytes()
+    for command in ("layers", "dashboard"):
+        assert "is not a page" in home.scrimp(command, "--html", log, check=False).stderr
+        for page in ("page", home.write("old.html", "old"), home.write("empty", "")):
+            home.scrimp(command, "--html", page)
+    assert log.read_bytes() == before

@@ -18,6 +18,7 @@ from scrimp.web.page import page
 from scrimp.web.scope import Scope
 
 _CALENDAR_DAYS = 365
+_START = b"<!doctype html>"
 
 
 def export_dashboard(scope: Scope, path: Path) -> None:
@@ -62,6 +63,14 @@ def _write(path: Path, saved: Record) -> None:
     try:
         if path.exists() and not path.is_file():
             raise ScrimpError(f"{path} is not a file. Name one, such as scrimp.html.")
+        if path.exists() and not _is_replaceable(path):
+            raise ScrimpError(f"{path} exists and is not a page. Name a file to save the page in.")
         write_atomically(path.resolve(), page(msgspec.json.encode(saved)).encode())
     except OSError as error:
         raise ScrimpError(f"Cannot write {path}: {error.strerror}. Name another file.") from None
+
+
+def _is_replaceable(path: Path) -> bool:
+    """In `layers --html FILE`, the transcript to read is easily given as the page to write."""
+    with path.open("rb") as file:
+        return path.suffix.lower() in (".html", ".htm") or file.read(len(_START)) in (b"", _START)
