@@ -189,3 +189,20 @@ def test_a_saved_page_replaces_only_a_page(home):
         for page in ("page", home.write("old.html", "old"), home.write("empty", "")):
             home.scrimp(command, "--html", page)
     assert log.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("words", "named"),
+    [
+        ("dashboard", ["shop", "secret"]),
+        ("dashboard -p shop", ["shop"]),
+        ("dashboard -u 2026-01-31", ["shop"]),
+        ("layers one", ["shop"]),
+        ("layers one -s 2026-02-01", []),
+    ],
+)
+def test_a_saved_page_names_only_the_projects_that_it_covers(home, words, named):
+    store(turn("2026-01-01T12:00Z"), turn("2026-02-02T12:00Z", project="/srv/secret", session="2"))
+    home.scrimp(*words.split(), "--html", "out.html")
+    saved = (home.path / "out.html").read_text()
+    assert [name for name in ("shop", "secret") if f"/srv/{name}" in saved] == named

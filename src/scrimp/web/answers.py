@@ -22,10 +22,10 @@ from scrimp.web.scope import Scope
 from scrimp.web.trend import trend
 
 
-def about(scope: Scope) -> Record:
+def about(scope: Scope, projects: list[str] | None = None) -> Record:
     """What every panel needs to word its figures."""
     calendar, (start, end) = scope.calendar, scope.span
-    projects = queries.values_of(scope.db, "project")
+    projects = queries.values_of(scope.db, "project") if projects is None else projects
     names, settings = project_names(projects), load_settings()
     return {
         "demo": scope.demo,

@@ -2,18 +2,20 @@
 
 from datetime import timedelta
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from scrimp.core.errors import ScrimpError
+from scrimp.ledger import queries
 from scrimp.ledger.queries import ALL_TIME, Remote
 from scrimp.reports.layers.analysis import Conversation, conversations
 from scrimp.reports.layers.selection import Selection
 from scrimp.reports.layers.view import layers_view
 from scrimp.reports.records import Record
 from scrimp.system.files import write_atomically
-from scrimp.web.answers import ANSWERS, TEAM_ANSWERS, cache_of, totals
+from scrimp.web.answers import ANSWERS, TEAM_ANSWERS, about, cache_of, totals
 from scrimp.web.page import page
 from scrimp.web.scope import Scope
 
@@ -27,6 +29,7 @@ def export_dashboard(scope: Scope, path: Path) -> None:
     year = replace(scope, span=scope.calendar.span(first_day, None))
     asked = TEAM_ANSWERS if isinstance(scope.db, Remote) else ANSWERS
     answers = {name: answer(year if name == "daily" else scope) for name, answer in asked.items()}
+    answers["about"] = _about(scope, answers.get("quota", []))
     if asked is TEAM_ANSWERS:
         return _write(path, {"view": "team", "answers": answers, "conversations": []})
     listed = msgspec.to_builtins(answers["conversations"])
@@ -44,8 +47,20 @@ def export_layers(scope: Scope, selection: Selection, path: Path) -> None:
     if len(selection.conversations) == 1:
         (only,) = selection.conversations
         view, scope = "conversation", _narrowed(scope, only.agent, only.session)
-    answers = {name: ANSWERS[name](scope) for name in ("about", "totals", "layers", "cache")}
+    elif not selection.conversations:  # The scope does not know which session was asked for.
+        scope = replace(scope, only=scope.only | {"session": []})
+    answers = {name: ANSWERS[name](scope) for name in ("totals", "layers", "cache")}
+    answers["about"] = _about(scope, [])
     return _write(path, {"view": view, "answers": answers, "conversations": []})
+
+
+def _about(scope: Scope, quota: Any) -> Record:
+    """A saved page is passed on, so it names no project that it is not about."""
+    groups = queries.spend(scope.db, ("project",), [scope.span], scope.only)
+    own = {group.key[0] for group in groups}.union(scope.only.get("project", ()))
+    windows = [window for each in quota for window in each["windows"]]
+    own.update(row["project"] for window in windows for row in window["conversations"])
+    return about(scope, sorted(own))
 
 
 def _narrowed(scope: Scope, agent: str, session: str) -> Scope:
