@@ -3,6 +3,7 @@ import re
 import shutil
 import time
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -277,3 +278,15 @@ def test_one_account_is_shown_until_it_is_dropped(home, browser):
         expect(page.locator("#totals")).to_contain_text("$3.00")
         page.get_by_text("Account abcd1234").click()
         expect(page.locator("#totals")).to_contain_text("$9.00")
+
+
+@pytest.mark.parametrize("zone", ["", "Homemade"])
+def test_days_keep_their_dates_for_a_reader_in_another_zone(home, browser, zone):
+    """The page is saved in Tokyo, under no zone's name or an unknown one, and read in UTC."""
+    tokyo = home.write("zones/Homemade", Path("/usr/share/zoneinfo/Asia/Tokyo").read_bytes())
+    env = {"TZ": "Asia/Tokyo", "PYTHONTZPATH": str(tokyo.parent), "SCRIMP_TIMEZONE": zone}
+    store(turn("2026-10-01T12:00Z"))
+    days = ("--since", "2026-10-01", "--until", "2026-10-03")
+    saved = home.scrimp("dashboard", "--html", "out.html", *days, env=env).stdout.strip()
+    with visit(browser, saved) as page:
+        expect(page.locator("#trend .axis span")).to_have_text(["Oct 1", "Oct 2", "Oct 3"])

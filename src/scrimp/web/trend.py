@@ -17,6 +17,7 @@ NAMED_SERIES = 6
 def trend(scope: Scope) -> Record:
     step, spans = _steps(scope)
     found: Record = {"step": step, "starts": [utc(start) for start, _ in spans]}
+    found["days"] = [scope.calendar.day(start) for start, _ in spans]
     for by in ("model", "project"):
         rows: dict[str, list[Row]] = {}
         for group in queries.spend(scope.db, (by,), spans, scope.only):

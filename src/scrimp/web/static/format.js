@@ -4,8 +4,17 @@ let timeZone;
 let projects = new Map();
 
 export function configure(about) {
-  timeZone = about.timezone ?? undefined;
+  timeZone = knownZone(about.timezone ?? undefined);
   projects = new Map(about.projects);
+}
+
+/** A system has names that a browser refuses, such as `localtime`. The reader's zone then stands in. */
+function knownZone(timeZone) {
+  try {
+    return new Intl.DateTimeFormat("en-US", { timeZone }).resolvedOptions().timeZone;
+  } catch {
+    return undefined;
+  }
 }
 
 const number = (options) => new Intl.NumberFormat("en-US", options).format;

@@ -24,6 +24,8 @@ export const trend = {
     const by = chosen("by", BY);
     if (!data[by].length) return nothing("Nothing was spent in this period.");
     const [noun, short, long] = STEPS[data.step];
+    // The reader's zone may not be the one that days were cut in.
+    const starts = data.step === "hourly" ? data.starts : data.days;
     const series = data[by].map((each, n) => ({
       ...each,
       title: each.name === null ? "All others" : (by === "model" ? modelName : projectName)(each.name),
@@ -32,7 +34,7 @@ export const trend = {
     }));
     const whole = sum(series.map((each) => each.cost_usd));
     const describe = (n) =>
-      tooltip(`${noun === "week" ? "Week of " : ""}${when(data.starts[n], long)}`, [
+      tooltip(`${noun === "week" ? "Week of " : ""}${when(starts[n], long)}`, [
         ...series.map((each) => each.values[n] > 0 && [each.title, money(each.values[n]), each.colour]),
         ["Total", money(sum(series.map((each) => each.values[n])))],
       ]);
@@ -41,10 +43,10 @@ export const trend = {
       ["Cost", cost, ".number"],
       ["Share", (each) => percent(each.cost_usd ? (100 * each.cost_usd) / whole : null), ".number.quiet"],
     ];
-    const chart = { key: "trend-chart", label: `Spend each ${noun}`, series, count: data.starts.length, describe };
+    const chart = { key: "trend-chart", label: `Spend each ${noun}`, series, count: starts.length, describe };
     return h(
       "div.split.lopsided",
-      whole ? stack({ ...chart, xLabel: (n) => when(data.starts[n], short), yLabel: shortMoney }) : nothing("Nothing in this period has a price."),
+      whole ? stack({ ...chart, xLabel: (n) => when(starts[n], short), yLabel: shortMoney }) : nothing("Nothing in this period has a price."),
       h("div", table(columns, series)),
     );
   },
