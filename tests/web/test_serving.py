@@ -206,3 +206,13 @@ def test_a_saved_page_names_only_the_projects_that_it_covers(home, words, named)
     home.scrimp(*words.split(), "--html", "out.html")
     saved = (home.path / "out.html").read_text()
     assert [name for name in ("shop", "secret") if f"/srv/{name}" in saved] == named
+
+
+def test_a_relative_project_is_the_commands_and_not_the_proxys(home):
+    shop = home.repository("shop")
+    store(turn(tokens=7, project=str(shop)), turn(project=str(home.path), session="two"))
+    with serving(home) as proxy:
+        for project in (".", "../shop", "shop"):
+            address = home.scrimp("dashboard", "-p", project, cwd=shop).stdout.strip()
+            assert data(proxy.url, f"totals?{urlsplit(address).fragment}")["total_tokens"] == 7
+        assert home.scrimp("dashboard", "-p", "\udcff").stdout.endswith("#project=%3F\n")

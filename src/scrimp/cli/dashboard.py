@@ -1,5 +1,7 @@
 """`scrimp dashboard`."""
 
+import os
+import re
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -65,7 +67,7 @@ def command(
     def announce(server: str) -> None:
         chosen = {"since": since, "until": until, "project": project, "account": account}
         chosen |= {"person": person, "group": group}
-        view = urlencode({name: value for name, value in chosen.items() if value})
+        view = urlencode({name: value for name, value in chosen.items() if value}, errors="replace")
         show(f"{server}{f'/k/{token}' * bool(token)}/dashboard{'#' * bool(view)}{view}")
 
     def announce_own(server: str) -> None:
@@ -88,6 +90,8 @@ def command(
         ) as history:
             export_dashboard(scope_of(history, history.calendar.span(since, until)), html)
         return show(html.resolve().as_uri())
+    if project and {".", ".."} & set(re.split(r"[\\/]", project)):
+        project = os.path.abspath(project)  # The server may be in another folder.
     if account:  # It may be a key, which must not go into an address.
         with open_history(demo=demo, account=account) as history:
             account = history.only["account"][0] or "unknown"
