@@ -112,3 +112,15 @@ def test_pieces_cover_a_span_exactly_with_whole_rows(start, length):
         assert tier != 2 or (first, last) == month_core(first)
         reached = last
     assert reached == start + length
+
+
+def test_a_repository_goes_to_its_top_and_not_to_a_folder_in_it(home, tmp_path, monkeypatch):
+    top, clone = plant(home, {"src/a.py": ""}), tmp_path / "clone"
+    commit(home)
+    git(home, "clone", "-q", ".", clone)
+    store(turn(project=str(clone)))
+    file = export(tmp_path / "export")
+    monkeypatch.setenv("SCRIMP_HOME", str(tmp_path / "other"))
+    store(turn(session="top", project=str(top)), turn(session="part", project=str(top / "src")))
+    import_paths([file], False, False)
+    assert home.sql("SELECT project FROM sessions WHERE name = 'one'") == [(str(top),)]

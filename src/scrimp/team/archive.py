@@ -139,7 +139,9 @@ class _Placer:
     """Moves a thread to the folder that its conversation, or else its repository, has here."""
 
     def __init__(self, db: Ledger, theirs: dict[str, str]) -> None:
-        here = {name: folder for folder, name in _repositories(db).items()}
+        # Of a repository's folders the shortest wins, which is its top and not a part of it.
+        found = _repositories(db)
+        here = {found[folder]: folder for folder in sorted(found, key=len, reverse=True)}
         own = set(queries.values_of(db, "project"))
         foreign = {folder: name for folder, name in theirs.items() if folder not in own}
         remember({folder: name for folder, name in foreign.items() if name not in here})
