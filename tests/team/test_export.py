@@ -124,3 +124,10 @@ def test_a_repository_goes_to_its_top_and_not_to_a_folder_in_it(home, tmp_path, 
     store(turn(session="top", project=str(top)), turn(session="part", project=str(top / "src")))
     import_paths([file], False, False)
     assert home.sql("SELECT project FROM sessions WHERE name = 'one'") == [(str(top),)]
+
+
+def test_an_export_goes_through_a_link(home):
+    synced = export(home.write("synced/laptop.jsonl", ""))
+    (link := home.path / "link").symlink_to(synced)
+    store(turn())
+    assert export(link).is_symlink() and b'["turn"' in synced.read_bytes()

@@ -1,5 +1,6 @@
 """One machine's ledger as a file of JSON lines, which another machine merges into its own."""
 
+import os
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -93,7 +94,7 @@ def export(db: Ledger, path: Path) -> int:
     if path.exists() and not (path.is_file() and (is_export(path) or not path.stat().st_size)):
         raise ScrimpError(f"{path} exists and is not an export. Name another file.")
     try:
-        with replacing(path) as file:
+        with replacing(os.path.realpath(path)) as file:
             file.write(msgspec.json.encode(_Head(FORMAT, _repositories(db))) + b"\n")
             for query in _LINES:
                 file.writelines(f"{line}\n".encode() for (line,) in db.execute(query))
