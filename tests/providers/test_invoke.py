@@ -89,3 +89,11 @@ def test_https_checks_the_certificate(home, tmp_path):
         assert not server.received
         invoke(home, acme_at(server), env={"SSL_CERT_FILE": str(authority.file)})
     assert len(server.received) == 1
+
+
+@pytest.mark.parametrize("paths", [{}, {"inputTokens": "misspelt"}, {"inputTokens": "none"}])
+def test_a_count_that_is_not_found_is_estimated_and_not_zero(home, paths):
+    with Answering({"out": 70, "none": None}) as server:
+        definition = acme_at(server, response={"usage": {"outputTokens": "out"} | paths})
+        said = json.loads(invoke(home, definition, "--prompt", "hi", "--json").stdout)
+    assert (said["input_tokens"], said["output_tokens"], said["evidence"]) == (1, 70, "estimated")

@@ -8,6 +8,7 @@ from urllib.parse import quote, urlsplit
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from scrimp.core.accounts import account_id
 from scrimp.core.errors import ScrimpError
@@ -26,7 +27,12 @@ AGENT = "invoke"
 WAIT_S = 600
 
 _ANY = msgspec.json.Decoder()
-_USAGE = ("inputTokens", "cacheWriteTokens", "cacheReadTokens", "outputTokens")
+_USAGE = {
+    "inputTokens": "input",
+    "cacheWriteTokens": "cache_write",
+    "cacheReadTokens": "cache_read",
+    "outputTokens": "output",
+}
 
 
 class Question(Struct, frozen=True):
@@ -83,8 +89,10 @@ def call(client: Client, definition: Definition, question: Question) -> Answer:
         evidence="estimated",
         exchange=Exchange(definition.id, reply.status, round((time.time() - began) * 1000)),
     )
-    if declared := _declared_usage(definition, document):
-        turn.usage, turn.evidence = declared, "declared"
+    declared = _declared_counts(definition, document)
+    turn.usage = replace(turn.usage, **declared)
+    if {"input", "output"} <= declared.keys():
+        turn.evidence = "declared"
         return Answer(text, [turn])
     return Answer(text, _metered(turn, urlsplit(url).path, reply.body))
 
@@ -124,15 +132,15 @@ def _pick(document: Any, path: str | None) -> list[Any]:
     return found
 
 
-def _declared_usage(definition: Definition, document: Any) -> Usage | None:
-    paths = {str(field): path for field, path in definition.response.usage.items()}
+def _declared_counts(definition: Definition, document: Any) -> dict[str, int]:
+    """By the fields of `Usage`. One that is not found is left out, as unknown."""
+    found = {_USAGE[name]: _pick(document, at) for name, at in definition.response.usage.items()}
     try:
-        found = [_pick(document, paths.get(field)) for field in _USAGE]
-        counts = msgspec.convert(found, list[list[Count | None]], strict=False)
+        lists = msgspec.convert(found, dict[str, list[Count | None]], strict=False)
     except msgspec.ValidationError:
-        return None
-    usage = Usage(*(sum(filter(None, each)) for each in counts))
-    return usage if usage.total else None
+        return {}
+    counts = {field: sum(filter(None, each)) for field, each in lists.items() if {*each} - {None}}
+    return counts if any(counts.values()) else {}
 
 
 def _metered(turn: Turn, path: str, body: bytes) -> list[Turn]:
