@@ -72,11 +72,12 @@ def test_declared_paths_give_the_text_and_usage_and_a_prompt_stays_text(home):
     assert home.report()["totals"]["cost_usd"] == 0.002
 
 
-def test_a_failure_is_one_line_that_hides_the_key_and_bills_nothing(home):
-    with Answering({"error": f"{KEY} is wrong\x1b[2J"}, 401) as server:
+@pytest.mark.parametrize("status", [401, 200])
+def test_a_failure_is_one_line_that_hides_the_key_and_bills_nothing(home, status):
+    with Answering({"error": f"{KEY} is wrong\x1b[2J"}, status) as server:
         refused = invoke(home, acme_at(server), check=False)
         unset = invoke(home, acme_at(server), env={"ACME_API_KEY": ""}, check=False)
-    assert refused.returncode == 1 and "answered 401" in refused.stderr
+    assert refused.returncode == 1 and f"answered {status}" in refused.stderr
     assert KEY not in refused.stderr and refused.stderr.count("\n") == 1
     assert "ACME_API_KEY is not set" in unset.stderr and len(server.received) == 1
     assert home.sql("SELECT * FROM observations") == []

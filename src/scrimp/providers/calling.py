@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from scrimp.core.accounts import account_id
 from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import printable
-from scrimp.core.jsonish import BAD_DATA, decode
+from scrimp.core.jsonish import BAD_DATA, decode, lookup
 from scrimp.core.subjects import MAX_NAME
 from scrimp.core.tokens import estimate_text
 from scrimp.core.turn import Count, Exchange, Payer, Thread, Turn, Usage
@@ -66,8 +66,7 @@ def call(client: Client, definition: Definition, question: Question) -> Answer:
     reply = client.post(url, headers, body, WAIT_S)
     whole = _without(key, reply.body.decode(errors="replace"))
     if not 200 <= reply.status < 300:
-        said = " ".join(Redactor().text(whole[:20_000]).split())[:300] or "no reason given"
-        raise ScrimpError(printable(f"{definition.id} answered {reply.status}: {said}"))
+        raise _failure(definition, reply.status, whole)
 
     document = None
     with suppress(*BAD_DATA):
@@ -94,7 +93,15 @@ def call(client: Client, definition: Definition, question: Question) -> Answer:
     if {"input", "output"} <= declared.keys():
         turn.evidence = "declared"
         return Answer(text, [turn])
-    return Answer(text, _metered(turn, urlsplit(url).path, reply.body))
+    turns = _metered(turn, urlsplit(url).path, reply.body)
+    if lookup(document, "error") and not (pieces or declared) and turn.evidence == "estimated":
+        raise _failure(definition, reply.status, whole)  # A gateway sends its status early.
+    return Answer(text, turns)
+
+
+def _failure(definition: Definition, status: int, reply: str) -> ScrimpError:
+    said = " ".join(Redactor().text(reply[:20_000]).split())[:300] or "no reason given"
+    return ScrimpError(printable(f"{definition.id} answered {status}: {said}"))
 
 
 def _key(variable: str) -> str:
