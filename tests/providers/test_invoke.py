@@ -98,3 +98,13 @@ def test_a_count_that_is_not_found_is_estimated_and_not_zero(home, paths):
         definition = acme_at(server, response={"usage": {"outputTokens": "out"} | paths})
         said = json.loads(invoke(home, definition, "--prompt", "hi", "--json").stdout)
     assert (said["input_tokens"], said["output_tokens"], said["evidence"]) == (1, 70, "estimated")
+
+
+def test_the_names_that_a_call_stores_are_redacted(home):
+    home.configure('redact = ["falcon"]')
+    with Answering({}) as server:
+        invoke(home, acme_at(server), model="falcon-1", cwd=home.repository("falcon"))
+    stored = str(
+        [home.sql(f"SELECT * FROM {table}") for table in ("sessions", "models", "journal")]
+    )
+    assert "falcon" not in stored and stored.count("[redacted:") == 3

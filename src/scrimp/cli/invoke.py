@@ -23,6 +23,7 @@ from scrimp.providers.calling import Answer, Question, call
 from scrimp.providers.definitions import Definition, find_model, presets, read_definition
 from scrimp.system.network import Client
 from scrimp.system.repository import find_root
+from scrimp.system.secret_names import redact_names
 
 MAX_PROMPT_BYTES = 16_000_000
 
@@ -53,12 +54,14 @@ def command(
     providers = presets() if definition is None else [read_definition(definition)]
     chosen, model = _choose(providers, provider, model)
     question = Question(model, _prompt(prompt), max_tokens, printable(str(find_root(Path()))))
-    catalogue = load_settings().catalogue()
+    settings = load_settings()
+    catalogue = settings.catalogue()
     with open_ledger() as db:  # A ledger that cannot be opened is found before anything is paid.
         answer = call(Client(allow_network, allow_private_network), chosen, question)
         try:
+            redact_names(findings := Findings(answer.turns), settings.redact)
             with transaction(db):
-                record(db, Findings(answer.turns), catalogue)
+                record(db, findings, catalogue)
                 journal.append_requests(db, answer.turns)
         finally:
             _show(chosen.id, answer, catalogue, as_json)
