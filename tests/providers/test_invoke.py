@@ -108,3 +108,17 @@ def test_the_names_that_a_call_stores_are_redacted(home):
         [home.sql(f"SELECT * FROM {table}") for table in ("sessions", "models", "journal")]
     )
     assert "falcon" not in stored and stored.count("[redacted:") == 3
+
+
+@pytest.mark.parametrize(
+    ("words", "remedy"),
+    [
+        ("invoke --model unlisted --prompt hi", "Add --provider"),
+        ("invoke --provider openai --model any --prompt - <&-", "must hold some text"),
+        ("route task --json --needs \udcff", "ask for less"),
+    ],
+    ids=range(3),
+)
+def test_a_mistake_gets_one_line_with_its_remedy(home, words, remedy):
+    said = home.execute("sh", "-c", f"scrimp {words}", check=False).stderr
+    assert remedy in said and said.count("\n") == 1

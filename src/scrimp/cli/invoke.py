@@ -72,7 +72,8 @@ def _choose(providers: list[Definition], name: str | None, model: str) -> tuple[
     if not (0 < len(model) <= MAX_NAME and model.isprintable() and model.strip(".")):
         raise click.UsageError("--model is not the name of a model")
     if name is None:
-        found = find_model([m for each in providers for m in each.catalogue()], model)
+        listed = [m for each in providers for m in each.catalogue()]
+        found = find_model(listed, model, " Add --provider to call one that is not listed.")
         return by_id[found.provider or ""], found.id
     if name not in by_id:
         raise ScrimpError(f"No provider is named {name!r}. Choose from {', '.join(by_id)}.")
@@ -82,7 +83,7 @@ def _choose(providers: list[Definition], name: str | None, model: str) -> tuple[
 def _prompt(given: str) -> str:
     content = given.encode(errors="surrogateescape")
     if given == "-":
-        content = sys.stdin.buffer.read(MAX_PROMPT_BYTES + 1)
+        content = sys.stdin.buffer.read(MAX_PROMPT_BYTES + 1) if sys.stdin else b""
     if not content.strip() or len(content) > MAX_PROMPT_BYTES:
         raise ScrimpError("The prompt must hold some text, and at most 16 MB.")
     try:

@@ -10,7 +10,7 @@ from scrimp.cli.output import folded, print_json, print_lines, screen_width
 from scrimp.cli.table import Column, table
 from scrimp.config.settings import load_settings
 from scrimp.core.errors import ScrimpError
-from scrimp.core.formats import fine_money, printable, short_count
+from scrimp.core.formats import fine_money, printable, short_count, well_formed
 from scrimp.core.tokens import estimate_text
 from scrimp.core.turn import Usage
 from scrimp.providers import routing
@@ -55,7 +55,7 @@ def command(
     catalogue = list(
         {m.name: m for m in [find_model(catalogue, n) for n in names] or catalogue}.values()
     )
-    wanted = routing.needs_of(text, risk, needs, size)
+    wanted = routing.needs_of(text, risk, [well_formed(each) for each in needs], size)
     candidates = routing.ranked(catalogue, wanted, sized=context > 0)
     chosen = next((each for each in candidates if not each.unfit), None)
     wanted.reasons = routing.explanation(candidates, wanted)

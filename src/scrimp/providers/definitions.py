@@ -185,7 +185,7 @@ def _invalid(flag: str, problem: str) -> ScrimpError:
     return ScrimpError(printable(f"{flag}: {problem}. See docs/providers.md."))
 
 
-def find_model(models: Sequence[Model], name: str) -> Model:
+def find_model(models: Sequence[Model], name: str, remedy: str = "") -> Model:
     """By `provider/id`, or by an id that only one provider has."""
     found = [m for m in models if m.name == name] or [m for m in models if m.id == name]
     if len(found) > 1:
@@ -193,5 +193,6 @@ def find_model(models: Sequence[Model], name: str) -> Model:
         raise ScrimpError(f"Several providers have {name}. Name one, as in {choices}.")
     if not found:
         known = ", ".join(model.name for model in models[:12]) or "no models"
-        raise ScrimpError(printable(f"No model is named {name!r}. The catalogue has {known}."))
+        problem = f"No model is named {name!r}. The catalogue has {known}."
+        raise ScrimpError(printable(problem + remedy))
     return found[0]
