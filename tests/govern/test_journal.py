@@ -92,6 +92,12 @@ def test_a_noted_head_shows_a_chain_that_was_cut_back_with_its_head(db, home):
     assert home.scrimp("verify", "--head", head, check=False).returncode == 3
 
 
+@pytest.mark.parametrize("head", ["", " ", "\udcff"], ids=range(3))
+def test_a_head_that_was_lost_vouches_for_nothing(db, home, head):
+    for files in ([], [home.write("models.json", "[]")]):
+        assert home.scrimp("verify", "--head", head, *files, check=False).returncode == 3
+
+
 def test_the_ledger_refuses_to_change_an_entry():
     with open_ledger() as db:
         add(db, 1)

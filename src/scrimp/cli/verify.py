@@ -32,7 +32,7 @@ def command(files: tuple[Path, ...], kind: str | None, head: str | None, as_json
         raise click.UsageError(f"--as needs a file, and one of {', '.join(TYPES)}")
     with open_ledger() as db:
         verifier = Verifier(db, find_root(Path()))
-        found = [verifier.journal(head and head.strip().lower())] if head or not files else []
+        found = [verifier.journal(head)] if head is not None or not files else []
         found += [verifier.file(path, kind) for path in files]
         if not files:
             found += [verifier.all_receipts(), *verifier.repository()]

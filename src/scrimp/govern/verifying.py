@@ -17,7 +17,7 @@ from scrimp.audit.records import Bill
 from scrimp.audit.trees import Home, Tree
 from scrimp.config.adapters import repository_adapters
 from scrimp.core.errors import ScrimpError
-from scrimp.core.formats import plural, printable
+from scrimp.core.formats import plural, printable, well_formed
 from scrimp.core.jsonish import BAD_DATA, problem_of
 from scrimp.govern.schemas import TYPES, schema_text
 from scrimp.handoff import store
@@ -61,7 +61,7 @@ class Verifier:
         with queries.snapshot(self._db):
             chain = journal.check(self._db)
             problems = [_broken(each) for each in chain.breaks]
-            if head and not journal.holds(self._db, head):
+            if head is not None and not journal.holds(self._db, well_formed(head).strip().lower()):
                 problems.append("no entry has the hash given with --head")
         count = f"{chain.entries:,} {'entry' if chain.entries == 1 else 'entries'}"
         return Checked("journal", f"{count}, head {chain.head}" if chain.head else count, problems)
