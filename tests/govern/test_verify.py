@@ -76,11 +76,13 @@ def test_the_built_in_definitions_and_adapters_meet_their_schemas(home):
         (PROVIDER | {"headers": {"x-api-key": "hunter2"}}, "holds a credential"),
         ({"id": "orbit", "detect": ["../up"]}, "inside the repository"),
         ({"detect": []}, "'id' is a required property"),
+        ([{"id": "a"}], "needs a `provider`"),
+        ([{"id": "a", "provider": "b"}] * 2, "listed twice"),
         ({"what": 1}, "--as"),
         (b"\xff\xfe{", "UTF-8"),
         (b"[" * 100_000, "nested too deeply"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_a_bad_file_is_explained_without_repeating_its_values(home, content, problem):
     path = home.write("file.json", content if isinstance(content, bytes) else json.dumps(content))

@@ -24,6 +24,7 @@ from scrimp.handoff import store
 from scrimp.handoff.records import Artifact
 from scrimp.ledger import journal, queries
 from scrimp.ledger.database import Ledger
+from scrimp.providers.definitions import check_catalogue
 from scrimp.system import receipts
 from scrimp.system.repository import STATE, read_state
 
@@ -117,6 +118,8 @@ class Verifier:
     def _provenance(self, value: object) -> Iterator[str]:
         if isinstance(value, receipts.Manifest):
             yield from self._receipt(value)
+        elif isinstance(value, list):
+            check_catalogue(value)
         elif isinstance(value, Bill):
             yield from dict.fromkeys(self._bill(value))
         elif isinstance(value, Artifact):

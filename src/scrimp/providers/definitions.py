@@ -112,7 +112,7 @@ class Definition(Struct, forbid_unknown_fields=True, frozen=True):
             raise ValueError("`body` must hold the value $messages or $prompt")
         if any(model.provider not in (None, self.id) for model in self.models):
             raise ValueError("a model names another provider")
-        _check_unique(self.catalogue())
+        check_catalogue(self.catalogue())
 
     def catalogue(self) -> list[Model]:
         return [replace(model, provider=self.id) for model in self.models]
@@ -132,9 +132,12 @@ def _texts(value: object, name: str, depth: int) -> Iterator[tuple[str, str]]:
             yield from _texts(item, name, depth + 1)
 
 
-def _check_unique(models: Sequence[Model]) -> None:
+def check_catalogue(models: Sequence[Model]) -> None:
+    """Raises ValueError."""
     seen = set()
     for model in models:
+        if not model.provider:
+            raise ValueError(f"{model.id} needs a `provider`")
         if model.name in seen:
             raise ValueError(f"{model.name} is listed twice")
         seen.add(model.name)
@@ -152,9 +155,7 @@ def read_definition(given: str) -> Definition:
 def read_models(given: str) -> list[Model]:
     models: list[Model] = _read(given, Models, "--models")
     try:
-        if nameless := next((model for model in models if not model.provider), None):
-            raise ValueError(f"{nameless.id} needs a `provider`")
-        _check_unique(models)
+        check_catalogue(models)
     except ValueError as error:
         raise _invalid("--models", str(error)) from None
     return models
