@@ -82,3 +82,12 @@ def test_real_bills_overrule_a_replay(current, lean_costs, proposed):
     replayed = Outcome(requests=9, observe=1000, cuts=200)
     found = tuning.proposals(Settings(profile=current), replayed, finished)
     assert [proposal.name for proposal in found] == proposed
+
+
+def test_a_switch_that_was_written_as_a_number_is_restored(home):
+    path = home.configure("keep_warm = 0\n")
+    with open_ledger() as db:
+        tuning.apply(db, tuning.Proposal("keep_warm", False, True, "evidence"))
+    home.scrimp("tune", "rollback")
+    assert path.read_text() == "keep_warm = 0\n"
+    assert "true to 0, undoing" in home.scrimp("tune", "history").stdout

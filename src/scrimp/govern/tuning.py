@@ -1,6 +1,7 @@
 """Proposes settings, and changes or restores one when the user says so."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -32,8 +33,8 @@ class Proposal(Struct):
 
 class Change(Struct):
     setting: str
-    before: Value | None  # None when the file does not set it
-    after: Value | None
+    before: Any  # as the file has it, which may be 0 for false; None when it is not set
+    after: Any
     evidence: str = ""
     undoes: int | None = None
 
