@@ -87,6 +87,14 @@ def test_only_one_runs_at_a_time(home):
     assert "Too little data" in home.scrimp("experiment", "report").stdout
 
 
+def test_the_report_says_when_a_changed_setting_keeps_conversations_out(home):
+    home.scrimp("experiment", "start")
+    assert home.scrimp("experiment", "report").stderr == ""
+    home.configure('profile = "lean"')
+    assert "only with --profile safe" in home.scrimp("experiment", "report").stderr
+    assert home.scrimp("experiment", "stop").stderr == ""
+
+
 def lognormal(draw):
     return draw.lognormvariate(0, 1)
 

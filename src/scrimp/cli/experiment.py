@@ -7,7 +7,7 @@ from msgspec.structs import asdict
 
 from scrimp.cli import notes, options
 from scrimp.cli.history import open_history
-from scrimp.cli.output import print_json, print_lines, screen_width
+from scrimp.cli.output import print_json, print_lines, screen_width, warn
 from scrimp.cli.table import Column, table
 from scrimp.config.settings import load_settings
 from scrimp.core.choices import Profile
@@ -67,6 +67,9 @@ def _report(id: str | None, as_json: bool) -> None:
             named = f" with the id {id!r}" if id else ""
             raise ScrimpError(f"There is no experiment{named}. Try `scrimp experiment start`.")
         found = compare(known[-1], trials.billed(history.db, known[-1].id, known[-1].started))
+    usual, profile = found.experiment.usual, history.settings.profile
+    if not found.experiment.stopped and profile != usual:
+        warn(f"Your profile is now {profile}, so conversations join only with --profile {usual}.")
     if as_json:
         print_json(asdict(found) | {"cheaper": found.cheaper, "verdict": found.verdict})
     else:
