@@ -321,6 +321,18 @@ def test_the_dashboard_shows_people_and_groups_to_whoever_has_the_token(team, ho
 def test_the_latest_push_of_a_request_sets_its_price(team, home):
     turns = season()
     team.be("ann").push(*turns)
-    home.configure('prices = [{ model = "claude-*", factor = 0.5 }]')
+    before = team.json("report", "--team")
+    home.write("ann-restored/config.toml", 'prices = [{ model = "claude-*", factor = 0.5 }]')
     team.be("ann", "-restored").push(*turns)
-    assert team.json("report", "--team") == team.json("report")
+    assert team.json("report", "--team") == team.json("report") != before
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Debian's chromium package")
+def test_a_missing_rate_is_added_where_the_request_was_pushed(team, home, tmp_path):
+    team.be("ann").push(turn(model="homemade"))
+    saved = team.be("vera").run("dashboard", "--team", "--html=team.html").strip()
+    with chromium(tmp_path) as browser, visit(browser, saved) as page:
+        assert "the machine that pushed them" in page.locator("#totals .notice").inner_text()
+    home.write("ann/config.toml", 'prices = [{ model = "homemade", input = 1, output = 1 }]')
+    team.be("ann").push()
+    assert team.be("vera").json("report", "--team")["totals"]["cost_usd"] == 0.1

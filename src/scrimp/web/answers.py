@@ -29,6 +29,7 @@ def about(scope: Scope, projects: list[str] | None = None) -> Record:
     names, settings = project_names(projects), load_settings()
     return {
         "demo": scope.demo,
+        "team": isinstance(scope.db, queries.Remote),
         "empty": queries.extent(scope.db) is None,
         "now": utc(scope.now),
         "today": calendar.day(scope.now),

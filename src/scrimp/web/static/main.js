@@ -37,7 +37,7 @@ function draw() {
   const { data: about, error } = latest(aboutQuestion);
   if (about) configure(about);
   const sections = () => panels.map((panel) => section(panel, latest(question(panel)), about));
-  const body = led && about && (about.empty && kind !== "team" ? welcome() : sections());
+  const body = led && about && (about.empty && !about.team ? welcome() : sections());
   update(app, header(kind, about), h("main", notices(about, error), body));
   placeTip();
   if (moved) scrollTo(0, session === null ? (scrolled.get(id) ?? 0) : 0);

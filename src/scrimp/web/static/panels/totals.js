@@ -11,7 +11,7 @@ export const totals = {
   needs: "totals",
   leads: true,
   bare: true,
-  draw(all) {
+  draw(all, about) {
     const equivalent = all.billing.length === 1 && all.billing[0] === "subscription";
     const written = all.input_tokens + all.cache_write_tokens;
     const figure = (title, value, note) => h("div", h("dt", title), h("dd.figure", value), h("dd.note", note));
@@ -23,7 +23,7 @@ export const totals = {
         figure("Cache ratio", percent(all.hit_percent), `${shortCount(all.cache_read_tokens)} tokens read from the cache`),
         figure("Requests", count(all.requests), all.requests ? `${plural(all.models.length, "model")}, ${all.evidence.join(", ")}` : "None in this period"),
       ),
-      all.unpriced_requests > 0 && h("p.notice", unpriced(all)),
+      all.unpriced_requests > 0 && h("p.notice", unpriced(all, about)),
     ];
   },
 };
@@ -34,7 +34,7 @@ function basis({ billing }, equivalent) {
   return billing.includes("") ? "API-equivalent on a subscription" : "At the models’ API prices";
 }
 
-function unpriced(all) {
+function unpriced(all, { team }) {
   const models = all.unpriced_models.map(modelName);
   if (models.length > MODELS_NAMED) models.splice(MODELS_NAMED, Infinity, `${models.length - MODELS_NAMED} more`);
   return [
@@ -42,6 +42,6 @@ function unpriced(all) {
     h("bdi", models.join(", ")),
     "). Add a rate under ",
     h("code", "[[prices]]"),
-    " in your settings.",
+    team ? " in the settings of the machine that pushed them, and push again." : " in your settings.",
   ];
 }
