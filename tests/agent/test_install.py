@@ -194,6 +194,8 @@ def test_history_is_deleted_only_when_asked(home):
     mine = home.write(".local/share/scrimp/notes.txt", "mine")
     home.scrimp("uninstall")
     assert "--yes" in home.scrimp("uninstall", "--delete-history", check=False).stderr
+    closed = home.execute("sh", "-c", "scrimp uninstall --delete-history <&-", check=False)
+    assert "--yes" in closed.stderr
     assert (data_folder() / "ledger.db").exists()
     home.scrimp("uninstall", "--delete-history", "--yes")
     assert (list(data_folder().glob("ledger*")), mine.exists()) == ([], True)

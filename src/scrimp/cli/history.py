@@ -34,6 +34,10 @@ class History(Struct):
     folders: list[str]  # where logs were looked for
     settings: Settings
 
+    @property
+    def is_team(self) -> bool:
+        return isinstance(self.db, queries.Remote)
+
     def span(self, since: date | None, until: date | None, last: int | None) -> queries.Span:
         """From the flags of those names."""
         if last:

@@ -83,7 +83,7 @@ def _choose(providers: list[Definition], name: str | None, model: str) -> tuple[
 def _prompt(given: str) -> str:
     content = given.encode(errors="surrogateescape")
     if given == "-":
-        content = sys.stdin.buffer.read(MAX_PROMPT_BYTES + 1) if sys.stdin else b""
+        content = sys.stdin.buffer.read(MAX_PROMPT_BYTES + 1)
     if not content.strip() or len(content) > MAX_PROMPT_BYTES:
         raise ScrimpError("The prompt must hold some text, and at most 16 MB.")
     try:

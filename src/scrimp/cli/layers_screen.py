@@ -76,7 +76,7 @@ class Screen:
     def _page(self, sections: list[list[str]], legend: str) -> list[str]:
         top = heading("Where the money went", self._history, self._selection, self._width)
         foot = notes.small_print(legend, self._width)
-        foot += notes.footnotes(self._total, self._width)
+        foot += notes.footnotes(self._total, self._width, self._history.is_team)
         sections = [top, self._totals(), *filter(None, sections), foot]
         return [line for section in sections for line in ("", *section)][1:]
 

@@ -188,6 +188,7 @@ def cli(ctx: click.Context) -> None:
 
     With no command, it shows the overview.
     """
+    sys.stdin = sys.stdin or open(os.devnull)  # noqa: SIM115  # It is None when it is closed.
     if os.environ.get("NO_COLOR"):
         ctx.color = False
 

@@ -33,14 +33,15 @@ def heading(title: str, demo: bool) -> list[str]:
     return [click.style(title, bold=True), *[click.style(DEMO, fg="yellow")] * demo]
 
 
-def unpriced_note(total: Row) -> str:
+def unpriced_note(total: Row, team: bool) -> str:
     models = [printable(model) or UNKNOWN for model in total.mix.unpriced_models]
     if more := len(models[_MAX_MODELS_NAMED:]):
         models[_MAX_MODELS_NAMED:] = [f"{more} more"]
+    where = "the settings of the machine that pushed them" if team else str(config_file())
     return (
         f"The cost leaves out {plural(total.spend.unpriced, 'request')} with no known price"
         f" ({', '.join(models)}). Add a rate for the model, its cache or its tier under [[prices]]"
-        f" in {printable(str(config_file()))}"
+        f" in {printable(where)}"
     )
 
 
@@ -52,7 +53,7 @@ def small_print(text: str, width: int) -> list[str]:
     return [click.style(line, dim=True) for line in wrapped(text, width)]
 
 
-def footnotes(total: Row, width: int) -> list[str]:
+def footnotes(total: Row, width: int, team: bool = False) -> list[str]:
     billing = total.mix.billing
     basis = f"Evidence: {', '.join(total.mix.evidence)}."
     if billing == ("subscription",):
@@ -63,5 +64,6 @@ def footnotes(total: Row, width: int) -> list[str]:
         basis += " On a subscription, dollars are API-equivalent."
     lines = small_print(basis, width)
     if total.spend.unpriced:
-        lines += [click.style(line, fg="yellow") for line in wrapped(unpriced_note(total), width)]
+        note = unpriced_note(total, team)
+        lines += [click.style(line, fg="yellow") for line in wrapped(note, width)]
     return lines

@@ -11,7 +11,7 @@ from scrimp.cli.history import History
 from scrimp.cli.output import print_csv, print_json, print_lines, screen_width, warn
 from scrimp.cli.team_history import open_either
 from scrimp.ledger.calendar import WEEKDAYS
-from scrimp.ledger.queries import Remote, values_of
+from scrimp.ledger.queries import values_of
 from scrimp.reports.names import project_names
 from scrimp.reports.records import Record, figures, flat_records, records
 from scrimp.reports.usage import Kind, Question, Report, TeamKind, report
@@ -108,7 +108,7 @@ def command(
         if as_json:
             print_json(report_json(found, history))
         elif as_csv:
-            _print_csv(found, history.demo)
+            _print_csv(found, history)
         else:
             print_lines(report_screen(found, history, compact))
 
@@ -117,12 +117,12 @@ def report_json(found: Report, history: History) -> Record:
     return {"rows": records(found), "totals": figures(found.total), "demo": history.demo}
 
 
-def _print_csv(found: Report, demo: bool) -> None:
+def _print_csv(found: Report, history: History) -> None:
     print_csv(*flat_records(found))
-    if demo:
+    if history.demo:
         warn(notes.DEMO)
     if found.total.spend.unpriced:
-        warn(notes.unpriced_note(found.total))
+        warn(notes.unpriced_note(found.total, history.is_team))
 
 
 def report_screen(found: Report, history: History, compact: bool = False) -> list[str]:
@@ -133,7 +133,7 @@ def report_screen(found: Report, history: History, compact: bool = False) -> lis
         return ["No block is active."] if question.active else history.why_empty()
     projects = project_names(values_of(history.db, "project") if "project" in found.by else [])
     title = _TITLES.get(question.kind, f"Spend by {question.kind}")
-    title += ", from the team ledger" * isinstance(history.db, Remote)
+    title += ", from the team ledger" * history.is_team
     zone = f" ({question.calendar.zone})" if question.calendar.zone else ""
     return [
         *notes.heading(title + zone, history.demo),
@@ -141,5 +141,5 @@ def report_screen(found: Report, history: History, compact: bool = False) -> lis
         *report_table(found, projects, width, compact),
         *(outlook(found, projects) if question.kind == "blocks" else []),
         "",
-        *notes.footnotes(found.total, width),
+        *notes.footnotes(found.total, width, history.is_team),
     ]

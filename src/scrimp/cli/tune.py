@@ -49,7 +49,7 @@ def apply(name: str, yes: bool) -> None:
     proposal = next((each for each in _proposals() if each.name == name.strip().lower()), None)
     if proposal is None:
         raise ScrimpError(f"{name!r} is not proposed. `scrimp tune` lists what is.")
-    if not (yes or (sys.stdin and sys.stdin.isatty())):
+    if not (yes or sys.stdin.isatty()):
         raise ScrimpError("Nothing was changed. Add --yes to approve it without a terminal.")
     print_lines(_described(proposal))
     if not yes:
