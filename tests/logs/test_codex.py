@@ -78,6 +78,17 @@ class Rollout:
             self.add(count(self.spent, request if last else None, self.now))
         return self
 
+    def open_turn(self, model, summaries=None, window=1000, compacts=False, asked=False):
+        """As Codex begins one. If the user `asked` for the compaction, no prompt follows."""
+        self.now += 1
+        self.add(event("thread_settings_applied", thread_settings={"model": model}))
+        self.add(event("task_started", turn_id=timed_id(self.now), model_context_window=window))
+        if compacts:
+            used = {"response_id": f"resp_{len(self.lines)}", "model": model, "usage": tokens(A)}
+            self.add(line("token_usage_record", used), line("compacted", {"message": ""}))
+        self.add(line("turn_context", {"model": model, "comp_hash": summaries}))
+        return self.add(event("task_complete") if asked else said("user", "Go on."))
+
     def fork(self, born, keep=lambda record: True, **meta):
         child = Rollout(born, self.version, self.turn_ids, forked_from_id=self.id, **meta)
         child.spent = list(self.spent)
@@ -219,6 +230,28 @@ def test_model_and_tier_apply_from_where_they_change():
     assert [(turn.model, turn.tier) for turn in turns] == expected
 
 
+@pytest.mark.parametrize(
+    ("new", "served_by"),
+    [
+        ({"summaries": "2"}, "old"),
+        ({"summaries": "1", "window": 500}, "old"),
+        ({"summaries": "1"}, "new"),
+        ({"window": 2000}, "new"),
+        ({"summaries": "2", "asked": True}, "new"),
+    ],
+)
+def test_a_compaction_that_a_change_of_model_forces_is_the_old_models(new, served_by):
+    log = Rollout().open_turn("old", "1").open_turn("new", compacts=True, **new)
+    [turn], _, _ = log.read(range(0, len(log.content()), 50))
+    assert (turn.model, turn.purpose) == (served_by, "compaction")
+
+
+def test_a_compaction_that_the_user_asked_for_does_not_spare_the_forced_one():
+    log = Rollout().open_turn("old", "1").open_turn("new", "2", compacts=True, asked=True)
+    turns, _, _ = log.open_turn("new", "2", compacts=True).read()
+    assert [turn.model for turn in turns] == ["new", "old"]
+
+
 def test_quotas_are_the_latest_readings_of_the_plan():
     weekly = {"used_percent": 40.5, "window_minutes": 10080, "resets_at": START + 900}
     soon = {"used_percent": 7, "window_minutes": 300, "resets_in_seconds": 60}
@@ -306,6 +339,7 @@ STEPS = [
     lambda log: log.add(item("custom_tool_call_output", call_id="1", output="printed")),
     lambda log: log.add(event("thread_settings_applied", thread_settings={"service_tier": "flex"})),
     lambda log: log.add(line("compacted", {"message": "In short."})),
+    lambda log: log.open_turn(f"gpt-{log.now}", str(log.now), compacts=True),
 ]
 
 
@@ -367,3 +401,16 @@ def test_the_logs_of_real_codex_equal_what_was_served(home, built_in):
     named = {(kind, name, detail) for kind, _, name, detail in entries}
     assert named >= {("result", "mcp__docs__find", ""), ("result", "exec_command", "git status")}
     assert {kind for kind, _, _ in named} >= {"system", "tools", "user", "reset", "summary"}
+
+
+@pytest.mark.parametrize("built_in", [False, True], ids=["custom provider", "built-in provider"])
+def test_real_codex_changing_models_is_priced_at_those_that_it_asked(home, built_in):
+    with OpenAiApi() as api:
+        configure_codex(home, api.url, built_in)
+        root = codex(home, "Hello.")
+        codex(home, "-m", "gpt-5.5", "resume", root, "Go on.")
+        codex(home, "fork", root, "And now?")
+    asked = [r.json["model"] for r in api.received if r.body and r.json.get("generate", True)]
+    assert home.counts() == api.served
+    rows = home.sql("SELECT name, purpose FROM turns JOIN models ON models.id = model ORDER BY at")
+    assert rows == list(zip(asked, ["", "compaction", "", "compaction", ""], strict=True))

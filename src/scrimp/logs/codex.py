@@ -31,6 +31,7 @@ from scrimp.logs.codex_records import (
     parse,
     usage_of,
 )
+from scrimp.logs.codex_switch import Switch
 from scrimp.logs.reader import LogReader, milliseconds
 from scrimp.wire.openai import tier_of
 from scrimp.wire.responses_items import Part
@@ -59,6 +60,7 @@ class Reader(LogReader):
     recent: list[int] = []  # hashes of the latest snapshots
     quotas: dict[int, Quota] = {}  # not reported yet, by the length of their window
     context: Context = msgspec.field(default_factory=Context)
+    switch: Switch = msgspec.field(default_factory=Switch)
 
     @classmethod
     def start(cls, path: str) -> Self:
@@ -71,6 +73,7 @@ class Reader(LogReader):
         if payload is None:
             return
         if kind == "response_item":
+            self.switch.went_on(found)
             self.context.add(payload)
             self.summarising = bool(line.metadata and line.metadata.compaction_output)
         elif kind == "event_msg":
@@ -80,8 +83,10 @@ class Reader(LogReader):
         elif kind == "turn_context":
             self._enter_turn(payload.turn_id or self.turn_id)
             self.model = payload.model or self.model
+            self.switch.settled(payload)
         elif kind == "compacted":
             self.context.compacted(payload)
+            self.switch.compacted(payload)
         elif kind == "session_meta":
             self._header(payload)
 
@@ -101,6 +106,9 @@ class Reader(LogReader):
             self.context.completed(event.item)
         elif event.type in ("task_started", "turn_started"):
             self._enter_turn(event.turn_id or "")
+            self.switch.started(event, found)
+        elif event.type in ("task_complete", "turn_complete", "turn_aborted"):
+            self.switch.ended(found)
         elif event.type == "thread_settings_applied" and (settings := event.thread_settings):
             self.model, self.tier = settings.model or self.model, tier_of(settings.service_tier)
 
@@ -145,7 +153,7 @@ class Reader(LogReader):
             turn = self._turn(record.response_id, at, usage, record.thread_id or self.own)
             turn.model = record.model or self.model
             turn.purpose = "compaction" if compaction else ""
-            found.turns.append(turn)
+            self.switch.requested(turn, found)
 
     def _snapshot(self, snapshot: Snapshot, at: int, found: Findings) -> None:
         total = snapshot.total_token_usage.numbers() if snapshot.total_token_usage else []
@@ -167,7 +175,7 @@ class Reader(LogReader):
             maker = self.maker if _began(self.turn_id) else self.own
             turn = self._turn(f"codex {self.maker} {mark}", at, usage, maker)
             turn.anonymous = True
-            found.turns.append(turn)
+            self.switch.requested(turn, found)
 
     def _turn(self, key: str, at: int, usage: Usage, maker: str) -> Turn:
         copied = maker != self.own

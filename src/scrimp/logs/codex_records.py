@@ -61,6 +61,11 @@ class Limits(Struct, gc=False):
 class Settings(Struct, gc=False):
     model: str | None = None
     service_tier: str | None = None
+    comp_hash: str | None = None
+
+
+class Resumption(Struct, gc=False):
+    previous_turn_settings: Settings | None = None
 
 
 class Spawn(Struct, gc=False):
@@ -111,6 +116,8 @@ class Payload(Item, gc=False):
     turn_id: str | None = None
     thread_id: str | None = None
     model: str | None = None
+    model_context_window: int | None = None
+    comp_hash: str | None = None
     thread_settings: Settings | None = None
     response_id: str | None = None
     usage: Tokens | None = None
@@ -120,6 +127,7 @@ class Payload(Item, gc=False):
     item: Completed | None = None
     message: Raw = Raw()
     replacement_history: list[Raw] | None = None
+    resume_metadata: Resumption | None = None
 
 
 class Notes(Struct, gc=False):
