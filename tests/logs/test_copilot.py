@@ -1,6 +1,7 @@
 import pytest
 
-from support.logged import START, columns, counts, entries, iso, threads
+from support.logged import START, columns, counts, entries, iso, proxied, threads
+from support.turns import store
 
 LOG = ".copilot/session-state/one/events.jsonl"
 
@@ -66,3 +67,36 @@ def test_a_run_with_no_requests_adds_nothing(home, monkeypatch):
     monkeypatch.setenv("COPILOT_HOME", str(home.path / "moved"))
     home.write(LOG.replace(".copilot", "moved"), [*replies(3), shutdown(10, 3), shutdown(20, 3)])
     assert columns(home, "requests") == [(3,)]
+
+
+#: Three requests of `usage`. Copilot counts OpenAI's cache writes as input, so only sums agree.
+RUN = [(10, 0, 40, 4), (30, 15, 70, 9), (35, 0, 100, 14)]
+
+
+@pytest.mark.parametrize("log_first", [False, True])
+@pytest.mark.parametrize("conversations", ["aaa", "aba", "abc"])
+def test_a_run_that_the_proxy_saw_counts_once(home, conversations, log_first):
+    home.write(LOG, [event(0, "session.start", context={"cwd": "/srv/app"}), shutdown(10, 3)])
+    if log_first:
+        home.index()
+    store(proxied(0, 7, 0, 0, 1, conversation="~a"))  # in a run that did not exit cleanly
+    for n, (request, name) in enumerate(zip(RUN, conversations, strict=True)):
+        store(proxied(2 * n + 1, *request, conversation=f"~{name}"))
+        store(proxied(2 * n + 2, 50, 0, 0, 2, conversation="~another client"))
+    rows = columns(home, "agent, project, input, cache_write, cache_read, output")
+    assert [row[2:] for row in rows if row[:2] == ("copilot", "/srv/app")] == RUN
+    assert (len(rows), home.spend().output) == (7, 34)
+
+
+def test_a_run_of_many_subagents_counts_once_and_so_does_its_copy(home):
+    store(*(proxied(n, 25, 5, 70, 9, conversation=f"~{n}") for n in range(40)))
+    for log in (LOG, LOG.replace("one", "fork")):
+        home.write(log, [shutdown(50, 40)])
+        assert counts(home) == [(25, 5, 70, 9)] * 40
+
+
+@pytest.mark.parametrize("other", [{"agent": "gemini"}, {"conversation": "named"}, {}])
+def test_other_clients_requests_take_nothing_from_a_run(home, other):
+    home.write(LOG, [shutdown(10, 1)])
+    store(proxied(5, 25, 5, 70, 9 if other else 8, **other), proxied(15, 25, 5, 70, 9))
+    assert columns(home, "source") == [("proxy",), ("remainder",), ("proxy",)]

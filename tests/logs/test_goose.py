@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from support.logged import START, columns, counts, live_database, threads
+from support.logged import START, columns, counts, live_database, proxied, threads
+from support.turns import store
 
 DAY = 86_400_000
 OLD = """CREATE TABLE sessions (
@@ -94,3 +95,26 @@ def test_subagents_count_and_imported_sessions_do_not(home, db):
     total(db, 2, 5000, 500, name="20261002_1", began=2)
     assert counts(home) == [(15, 5, 70, 1), (15, 5, 70, 2)]
     assert threads(home)[1] == ("20261001_1", "/srv/app", "20261001_2", "")
+
+
+@pytest.mark.parametrize("log_first", [False, True])
+def test_growth_that_the_proxy_saw_counts_once(home, db, log_first):
+    """The second day did not go through the proxy. The call for a title is in no total."""
+    days = {
+        1: [proxied(-9, 9, 0, 0, 3, conversation="~title"), proxied(-5, 40), proxied(0.2, 60)],
+        2: [],
+        3: [proxied(2 * DAY / 1000 - 5, 30, 0, 70)],
+    }
+    for day, requests in days.items():
+        total(db, day, 100 * day, 0)
+        if log_first:
+            home.index()
+        store(*requests)
+        home.index()
+    assert columns(home, "agent, source, input") == [
+        ("", "proxy", 9),
+        ("goose", "proxy", 40),
+        ("goose", "proxy", 60),
+        ("goose", "remainder", 100),
+        ("goose", "proxy", 30),
+    ]

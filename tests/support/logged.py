@@ -3,6 +3,8 @@
 import json
 import sqlite3
 
+from scrimp.core.turn import Thread, Turn, Usage
+
 #: 2026-10-01T10:00:00Z
 START = 1_790_848_800_000
 
@@ -14,6 +16,12 @@ _TURNS = (
 
 def iso(seconds):
     return f"2026-10-01T10:{seconds // 60:02}:{seconds % 60:02}.000Z"
+
+
+def proxied(second, *counts, conversation="~one", model="gpt-5", agent=""):
+    """A request from a client that names neither itself nor its conversation."""
+    thread, at = Thread(agent, conversation), START + round(second * 1000)
+    return Turn(f"{conversation} {at}", at, thread, model, Usage(*counts), source="proxy")
 
 
 def columns(home, names):

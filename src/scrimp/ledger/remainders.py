@@ -17,6 +17,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from scrimp.core.turn import Payer, Thread, Total, Turn, Usage
+from scrimp.ledger import sums
 from scrimp.ledger.cards import USAGE_COLUMNS
 from scrimp.ledger.database import Ledger
 from scrimp.pricing.names import without_window
@@ -40,12 +41,14 @@ class _Request(Struct):
 
 def remainders(db: Ledger, sessions: set[int]) -> list[Turn]:
     """Remove the remainders that changes to these sessions could affect, and work them out anew."""
+    sessions = sessions | sums.waiting(db, sessions)
     starts = db.execute(
         "SELECT DISTINCT started FROM threads JOIN totals ON totals.thread = threads.id"
         " WHERE session IN (SELECT value FROM json_each(?))",
         (msgspec.json.encode(sorted(sessions)).decode(),),
     ).fetchall()
-    return [turn for (started,) in starts for turn in _family(db, started)]
+    turns = [turn for (started,) in starts for turn in _family(db, started)]
+    return sums.unmetered(db, sessions, turns)
 
 
 def _family(db: Ledger, started: int) -> Iterator[Turn]:
@@ -103,10 +106,10 @@ def _minus(left: Tally, right: Tally) -> Tally:
 
 
 def _by_field(tally: Tally) -> Counter[str]:
-    sums = Counter[str]()
+    counts = Counter[str]()
     for (_, field), count in tally.items():
-        sums[field] += count
-    return sums
+        counts[field] += count
+    return counts
 
 
 def _unexplained(totals: list[Total], requests: list[_Request]) -> Iterator[Tally]:
