@@ -9,6 +9,8 @@ from scrimp.core.turn import Thread, Turn, Usage
 from support.claude_logs import MODEL, START, cost_state, reply, transcript, user
 from support.turns import store
 
+MANY = range(10, 6000, 10)
+
 
 def tokens(home):
     spend = home.spend()
@@ -73,6 +75,28 @@ def test_a_fork_whose_parent_is_gone_adds_only_what_it_can_prove(home):
     second_run = [user(50, session="f"), reply(3, 51, session="f"), cost_state(9130, 910, "f")]
     transcript(home, first_run + second_run, "f")
     assert tokens(home) == (330, 30)
+
+
+def test_each_of_many_restarts_of_the_count_has_its_own_remainder(home):
+    runs = ([user(n), reply(n + 1), cost_state(130, 15, started=START + 1000 * n)] for n in MANY)
+    transcript(home, [record for run in runs for record in run])
+    assert tokens(home) == (130 * len(MANY), 15 * len(MANY))
+
+
+def test_each_of_many_forks_starts_from_the_last(home):
+    for runs, n in enumerate(MANY, 1):
+        name = f"fork{n}"
+        records = [reply(n, session=name), cost_state(130 * runs, 15 * runs, name)]
+        transcript(home, records, name)
+    assert tokens(home) == (130 * len(MANY), 15 * len(MANY))
+
+
+def test_a_run_with_no_request_of_its_own_has_the_region_of_the_next(home):
+    model, usage = "claude-opus-4-6", {"inference_geo": "us"}
+    first_run = [user(1), cost_state(30, 5, model=model)]
+    transcript(home, [*first_run, user(8), reply(9, model=model, usage=usage)])
+    home.index()
+    assert home.sql("SELECT DISTINCT tier FROM turns JOIN models ON models.id = model") == [("us",)]
 
 
 def added(*pairs):

@@ -9,8 +9,10 @@ Three rules keep a remainder from ever counting a token twice:
   same model differently.
 """
 
+from bisect import bisect_right, insort_left
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from operator import attrgetter, le
 
 import msgspec
 from msgspec import Struct
@@ -27,6 +29,7 @@ Tally = Counter[tuple[str, str]]
 
 _BY_MODEL = msgspec.json.Decoder(dict[str, Usage])
 _BILLED = ("input", "cache_write", "cache_read", "output")
+_SIZE = attrgetter("size")
 
 
 class _Request(Struct):
@@ -37,6 +40,15 @@ class _Request(Struct):
     payer: Payer
     elsewhere: bool  # it is counted in another session
     usage: Usage
+
+
+class _Mark(Struct):
+    """A total that a fork may have started from."""
+
+    at: int
+    tally: Tally
+    billed: list[int]
+    size: int
 
 
 def remainders(db: Ledger, sessions: set[int]) -> list[Turn]:
@@ -63,31 +75,38 @@ def _family(db: Ledger, started: int) -> Iterator[Turn]:
         total = Total(Thread(agent, name), started, at, _BY_MODEL.decode(usage), forked, until)
         family.setdefault(session, []).append(total)
 
-    earlier: list[Total] = []
+    earlier: list[_Mark] = []  # the smallest first
     inherited: set[int] = set()
     for session, totals in family.items():
         db.executemany(
             "DELETE FROM observations WHERE session = ? AND at = ? AND source = 'remainder'",
             [(session, total.at) for total in totals],
         )
-        requests = _requests(db, session, started)
+        # Later requests matter only to a fork, and each restart of the count begins a family.
+        ends = [total.until for total in totals]
+        until = None if len(family) > 1 or None in ends else max(filter(None, ends), default=0)
+        requests = _requests(db, session, started, until)
         own = [request for request in requests if request.key not in inherited]
         forked = bool(earlier) or totals[0].forked or any(r.elsewhere for r in own)
         unexplained = list(_unexplained(totals, own))
-        base = _baseline(unexplained[0], totals[0].at, earlier) if forked else Tally()
+        base = _baseline(_mark(totals[0].at, unexplained[0]), earlier) if forked else Tally()
         yield from _turns(totals, [_minus(tally, base) for tally in unexplained], own)
-        earlier += totals
+        for total in totals if len(family) > 1 else ():
+            insort_left(earlier, _mark(total.at, _tally(total.usage.items())), key=_SIZE)
         inherited.update(request.key for request in requests)
 
 
-def _requests(db: Ledger, session: int, since: int) -> list[_Request]:
+def _requests(db: Ledger, session: int, since: int, until: int | None) -> list[_Request]:
+    """The first one from `until` on is included, so that a run with none still has a payer."""
     usage = ", ".join(f"turns.{column}" for column in USAGE_COLUMNS.split(", "))
     rows = db.execute(
         f"SELECT key, at, name, tier, billing, account, session != ?1, {usage} FROM turns"
         " JOIN models ON models.id = model JOIN payers ON payers.id = payer"
-        " WHERE key IN (SELECT key FROM observations WHERE session = ?1 AND at >= ?2)"
+        " WHERE key IN (SELECT key FROM observations WHERE session = ?1 AND at BETWEEN ?2 AND"
+        "  coalesce((SELECT at FROM observations WHERE session = ?1 AND at >= max(?2, ?3)"
+        "   AND source != 'remainder' ORDER BY at LIMIT 1), 1 << 62))"
         " AND source != 'remainder' ORDER BY at",
-        (session, since),
+        (session, since, until),
     )
     return [_Request(*r[:4], Payer(*r[4:6]), r[6], Usage(*r[7:])) for r in rows]  # type: ignore[call-arg]
 
@@ -122,15 +141,19 @@ def _unexplained(totals: list[Total], requests: list[_Request]) -> Iterator[Tall
         yield _minus(_tally(total.usage.items()), explained)
 
 
-def _baseline(first: Tally, at: int, earlier: list[Total]) -> Tally:
+def _mark(at: int, tally: Tally) -> _Mark:
+    counts = _by_field(tally)
+    billed = [counts[field] for field in _BILLED]
+    return _Mark(at, tally, billed, sum(billed))
+
+
+def _baseline(first: _Mark, earlier: list[_Mark]) -> Tally:
     """The largest earlier total of the family that a fork's first total has room for."""
-    candidates = [_tally(total.usage.items()) for total in earlier if total.at <= at]
-    fitting = [
-        candidate
-        for candidate in candidates
-        if all(_by_field(_minus(first, candidate))[field] >= 0 for field in _BILLED)
-    ]
-    return max(fitting, key=Counter.total, default=first)
+    for place in reversed(range(bisect_right(earlier, first.size, key=_SIZE))):
+        mark = earlier[place]
+        if mark.at <= first.at and all(map(le, mark.billed, first.billed)):
+            return mark.tally
+    return first.tally
 
 
 def _capped(tally: Tally) -> Tally:
