@@ -12,6 +12,7 @@ from scrimp.core.turn import EntryKind, Usage
 from scrimp.ledger.steps import Chain, Step
 from scrimp.pricing.rates import Rates
 from scrimp.reports.layers.analysis import analyse
+from scrimp.reports.layers.context import Accounts, Context
 from scrimp.reports.layers.tree import layer_tree
 
 RATES = Rates(input=40, output=200, cache_read=2, cache_write=50, cache_write_long=80, web_search=9)
@@ -80,6 +81,22 @@ def test_what_leaves_the_context_stops_costing(ending):
     after = step(3, 200, ending.usage.prompt, [USER, REPLY])
     file = by_name(analyse([Chain("", "", [FIRST, SECOND, ending, after])]))["files", "/a.py"]
     assert file.cost == pytest.approx(5000 * 50)
+
+
+@pytest.mark.parametrize("kept", [0.999, 0.9, 0])
+def test_thousands_of_clearings_leave_each_part_the_rent_of_what_remained(kept):
+    context = Context(Accounts("", {}))
+    files = [context.parts["call", "Read", f"/{n}.py"] for n in range(3000)]
+    for file in files:
+        context.hold([(file, 1000)], 50)
+        context.rent += 2
+        context.requests += 1
+        context.shrink(context.size * (1 - kept))
+    carried = [1000 * (1 - kept**requests) / (1 - kept) for requests in range(3000, 0, -1)]
+    assert context.by_layer().get("files", 0) == round(carried[0] * kept)
+    context.clear()
+    assert [file.carried for file in files] == pytest.approx(carried)
+    assert [file.cost for file in files] == pytest.approx([50_000 + 2 * n for n in carried])
 
 
 def test_a_rebuild_is_charged_to_its_cause_and_not_to_the_file():

@@ -2,10 +2,11 @@
 
 Every token that a request carries costs the same, so one running sum, `rent`, prices them all: a
 part is credited with it on entering and charged with it on leaving. That makes a request cost the
-same to account for however much the context holds.
+same to account for however much the context holds. When everything shrinks alike, the unit that
+it is counted in shrinks, and two more sums keep what one unit paid for the share that left.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Container, Iterable
 
 from msgspec import Struct
@@ -17,6 +18,8 @@ from scrimp.reports.layers.records import Call, Layer, Part, Place, place_of
 #: Their calls are counted as the model makes them. A subagent may answer one call twice.
 _COUNTED_IN_OUTPUT = frozenset(("replies", "thinking", "subagents"))
 _NOT_COUNTED_IN_PROMPT = _COUNTED_IN_OUTPUT | {"system", "tool_definitions"}
+_LEAST_UNIT = 0.1  # in tokens. A smaller one would cost the running sums their precision.
+_DUST = 1e-6  # tokens
 
 
 class Account:
@@ -76,37 +79,42 @@ class Context:
     def __init__(self, parts: Accounts) -> None:
         self.parts = parts
         self.results: list[Result] = []
-        self.held: dict[Account, float] = defaultdict(float)
         self.size = 0.0
         self.rent = 0.0  # what one token held from the start would have cost
         self.requests = 0.0  # that have paid it
         self._oldest = 0  # of the results that are still held
+        self._held: dict[Account, float] = defaultdict(float)  # in units
+        self._layers: dict[Layer, float] = defaultdict(float)  # the same, summed
+        self._unit, self._shed_rent, self._shed_requests = 1.0, 0.0, 0.0
 
     def hold(self, sizes: Iterable[tuple[Account, float]], rate: float = 0) -> None:
         """These tokens enter at this price each. Negative ones leave."""
-        held, rate, requests, size = self.held, rate - self.rent, self.requests, self.size
+        held, layers, unit, size = self._held, self._layers, self._unit, self.size
+        rate -= self.rent + self._shed_rent / unit
+        requests = self.requests + self._shed_requests / unit
         for part, tokens in sizes:
             part.cost += tokens * rate
             part.carried -= tokens * requests
-            held[part] += tokens
+            held[part] += (units := tokens / unit)
+            layers[part.place[0]] += units
             size += tokens
         self.size = size
 
     def release(self, parts: list[Account]) -> None:
-        self.hold([(part, -self.held[part]) for part in parts])
+        self.hold([(part, -self._held[part] * self._unit) for part in parts])
         for part in parts:
-            del self.held[part]
+            del self._held[part]
 
     def clear(self, keep: Container[Account] = ()) -> None:
         for result in self.results[self._oldest :]:
             result.cost += result.held * self.rent
         self._oldest = len(self.results)
-        self.release([part for part in self.held if part not in keep])
+        self.release([part for part in self._held if part not in keep])
 
     def shrink(self, tokens: float) -> None:
         """Something was cleared. Providers and agents drop thinking, then the oldest results."""
         thinking = self.parts["thinking", "", ""]
-        self.hold([(thinking, -(gone := min(tokens, self.held[thinking])))])
+        self.hold([(thinking, -(gone := min(tokens, self._held[thinking] * self._unit)))])
         tokens -= gone
         while tokens > 0 and self._oldest < len(self.results):
             result = self.results[self._oldest]
@@ -117,14 +125,24 @@ class Context:
             tokens -= gone
             self._oldest += result.held <= 0
         if tokens > 0 and self.size > 0:
-            share = min(1, tokens / self.size)
-            self.hold([(part, -held * share) for part, held in self.held.items()])
+            self._shed(min(1, tokens / self.size))
+
+    def _shed(self, share: float) -> None:
+        gone = self._unit * share
+        if self._unit - gone >= _LEAST_UNIT:
+            self._shed_rent += gone * self.rent
+            self._shed_requests += gone * self.requests
+            self._unit -= gone
+            self.size *= 1 - share
+            return
+        left = [(part, units * (self._unit - gone)) for part, units in self._held.items()]
+        self.release(list(self._held))
+        self._unit, self._shed_rent, self._shed_requests = 1.0, 0.0, 0.0
+        self.hold([(part, tokens) for part, tokens in left if tokens > _DUST])
 
     def by_layer(self) -> dict[Layer, int]:
-        tokens = Counter[Layer]()
-        for part, held in self.held.items():
-            tokens[part.place[0]] += round(held)
-        return +tokens
+        sizes = {layer: round(units * self._unit) for layer, units in self._layers.items()}
+        return {layer: tokens for layer, tokens in sizes.items() if tokens > 0}
 
     def call(self, result: Result) -> Call:
         _, _, tool, detail = result.entry
