@@ -197,6 +197,33 @@ def test_real_codex_is_read_and_saves_before_it_compacts(home):
     assert (said["edited"], said["failure"]["command"]) == (["totals.py"], FAILING)
 
 
+@pytest.mark.parametrize("way", ["Claude Code enters", "Claude Code edits", "Codex resumes"])
+def test_a_conversation_that_moved_into_a_worktree_is_found_there(home, way):
+    tree = Worktree(home).commit(a="1")
+    there, unused = tree.root / ".claude/worktrees/fix", home.path / "unused"
+    for folder in [unused] if "enters" in way else [unused, there]:
+        tree.git("worktree", "add", folder)
+    if "Codex" in way:
+        with OpenAiApi() as api:
+            configure_codex(home, api.url)
+            codex(home, "--cd", there, "resume", codex(home, GOAL), "Go on here.")
+    else:
+        need_client("claude")
+        script = call("Write", file_path=str(there / "totals.py"), content="CENTS = 100\n")
+        if "enters" in way:
+            script = call("ToolSearch", query="select:EnterWorktree")
+            script += call("EnterWorktree", name="fix")
+        with AnthropicApi() as api:
+            env = {"ANTHROPIC_API_KEY": "sk-ant-made-up", "ANTHROPIC_BASE_URL": api.url}
+            flags = "--permission-mode", "acceptEdits", "--allowedTools", "EnterWorktree"
+            home.execute("claude", "-p", f"{GOAL}\n{script}", *flags, env=env, cwd=tree.root)
+    logged(home, tree, "stayed", time.time() - START / 1000 + 60, "Other work")
+    said = tree.json("handoff", there)["conversation"]
+    assert said["goal"].startswith(GOAL)
+    assert said["edited"] == ["totals.py"] * ("edits" in way)
+    assert not tree.json("handoff", unused)["conversation"].get("session")
+
+
 def test_real_gemini_is_read(home):
     tree = Worktree(home)
     configure_gemini(home)

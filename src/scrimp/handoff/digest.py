@@ -9,7 +9,7 @@ from pathlib import Path
 
 from scrimp.core.subjects import command_family
 from scrimp.core.tools import tool_family
-from scrimp.handoff.events import ODD_SHAPE, Call, Event, Result, Words
+from scrimp.handoff.events import ODD_SHAPE, Call, Event, Place, Result, Words
 from scrimp.handoff.records import Conversation, Failure
 from scrimp.handoff.shell_edits import written_by
 from scrimp.handoff.texts import clipped
@@ -46,7 +46,7 @@ _CORRECTS = re.compile(
 class Digest:
     def __init__(self, root: Path, folder: Path, earlier: Conversation | None = None) -> None:
         """`folder` is where the agent was started, and `earlier` what it may have resumed."""
-        self._root, self._folder = root, folder
+        self._root, self._folder = root, str(folder)
         self._earlier, self._resumed = earlier, False
         self._prompts: list[str] = []
         self._reply = ""
@@ -54,6 +54,7 @@ class Digest:
         self._running: dict[str, str] = {}  # commands, by Codex's id for their process
         self._todos: dict[str, str] = {}
         self._edited: dict[str, None] = {}
+        self._edited_in: set[Path] = set()
         self._failure: tuple[str, str] | None = None
 
     def read(self, events: Iterable[Event], edits_only: bool = False) -> None:
@@ -67,8 +68,14 @@ class Digest:
                     self._edit(call := self._calls.pop(event.id), event)
                     if not edits_only:
                         self._outcome(call, event)
+                elif isinstance(event, Place):
+                    self._folder = event.folder
                 elif not edits_only:
                     self._said(event)
+
+    def folders(self) -> set[Path]:
+        """Where it last was, and wherever it edited a file."""
+        return {Path(self._folder), *self._edited_in}
 
     def conversation(self, redact: Callable[[str], str]) -> Conversation:
         def line(text: str, most: int) -> str:
@@ -128,10 +135,11 @@ class Digest:
             patch = given.get("input", "") if call.tool == "apply_patch" else command
             names = [] if code else _PATCHED(patch) or written_by(command)
         for name in names:
-            folder = self._folder / (given.get("workdir") or "")
+            folder = Path(self._folder, given.get("workdir") or "")
             path = Path(os.path.normpath(folder / name.strip()))
             if not path.is_relative_to(self._root):
                 path = Path(os.path.realpath(path))
+            self._edited_in.add(path.parent)
             inside = path.is_relative_to(self._root)
             name = path.relative_to(self._root).as_posix() if inside else name
             self._edited.pop(name, None)

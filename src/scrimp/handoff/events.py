@@ -30,7 +30,11 @@ class Result(NamedTuple):
     failed: bool = False
 
 
-Event = Words | Call | Result
+class Place(NamedTuple):
+    folder: str  # that the agent works in from here on
+
+
+Event = Words | Call | Result | Place
 
 _RECORD = msgspec.json.Decoder(Record)
 #: What a record of an unknown shape can raise.
@@ -55,6 +59,7 @@ def _claude(record: Record) -> Iterator[Event]:
         yield from (Words(True, text) for text in _texts(record["attachment"]["prompt"]))
         return
     content = record["message"]["content"]
+    yield from map(Place, _texts(record.get("cwd")))
     if not any(map(record.get, ("isMeta", "isSidechain", "isApiErrorMessage"))):
         yield from (Words(record["type"] == "user", text) for text in _texts(content))
     for block in content if isinstance(content, list) else ():
@@ -67,8 +72,10 @@ def _claude(record: Record) -> Iterator[Event]:
 
 def _codex(record: Record) -> Iterator[Event]:
     item = record["payload"]
-    kind = item["type"]
-    if kind == "message" and item["role"] in ("user", "assistant"):
+    kind = item.get("type")
+    if record.get("type") == "turn_context":
+        yield from map(Place, _texts(item["cwd"]))
+    elif kind == "message" and item["role"] in ("user", "assistant"):
         if not (record.get("metadata") or {}).get("compaction_output"):
             yield from (Words(item["role"] == "user", text) for text in _texts(item["content"]))
     elif kind == "function_call":

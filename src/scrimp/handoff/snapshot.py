@@ -1,6 +1,7 @@
 """Takes a handoff."""
 
 import os
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -15,9 +16,11 @@ from scrimp.handoff.records import Conversation, Handoff, Origin
 from scrimp.handoff.required import closure
 from scrimp.handoff.texts import redactor
 from scrimp.ledger.database import Ledger
+from scrimp.system.git import git
 from scrimp.system.repository import find_root, projects_in
 
 MAX_FILES = 2000
+MAX_NEIGHBOURS = 20  # conversations of other worktrees that are read to see if they moved here
 
 
 def latest_session(db: Ledger, root: Path, name: str = "") -> int | None:
@@ -25,23 +28,44 @@ def latest_session(db: Ledger, root: Path, name: str = "") -> int | None:
 
     One whose log is gone or on another machine, or that no known agent had, is the last resort.
     """
+    wordless = []
+    for session, agent, its_name in _sessions_in(db, root, name):
+        if _own_logs(db, agent, its_name) if agent in READERS else agent:
+            return session
+        wordless.append(session)
+    if wordless:
+        return wordless[0]
+    if name:
+        raise ScrimpError(f"No conversation here has the id {name!r}. See `scrimp sessions`.")
+    return None
+
+
+def _sessions_in(db: Ledger, root: Path, start: str) -> Iterator[tuple[int, str, str]]:
+    """The latest first. The ledger knows only where each began, and its log where it went."""
     rows = db.execute(
         "SELECT id, agent, name, project FROM sessions WHERE project != '' AND agent != 'invoke'"
         " ORDER BY ("
         " SELECT max(at) FROM observations WHERE session = sessions.id AND source != 'remainder'"
         ") DESC"
     )
-    wordless = []
-    for session, agent, its_name, project in rows:
-        if its_name.startswith(name) and _is_in(project, root):
-            if _own_logs(db, agent, its_name) if agent in READERS else agent:
-                return int(session)
-            wordless.append(int(session))
-    if wordless:
-        return wordless[0]
-    if name:
-        raise ScrimpError(f"No conversation here has the id {name!r}. See `scrimp sessions`.")
-    return None
+    trees, neighbours = _worktrees(root), 0
+    for session, agent, name, project in rows:
+        if not name.startswith(start):
+            continue
+        if _is_in(project, root):
+            yield session, agent, name
+        elif neighbours < MAX_NEIGHBOURS and any(projects_in(tree, [project]) for tree in trees):
+            neighbours += 1
+            folders = _digest(db, session, root).folders()
+            if any(_is_in(str(folder), root) for folder in folders):
+                yield session, agent, name
+
+
+def _worktrees(root: Path) -> list[str]:
+    """All of the repository's, if it has several."""
+    lines = os.fsdecode(git(root, "worktree", "list", "--porcelain") or b"").split("\n")
+    trees = [line.partition(" ")[2] for line in lines if line.startswith("worktree ")]
+    return trees if len(trees) > 1 else []
 
 
 def is_overtaken(db: Ledger, handoff: Handoff, root: Path) -> bool:
@@ -63,6 +87,12 @@ def read_conversation(
 ) -> Conversation:
     if session is None:
         return Conversation()
+    agent, name = db.execute("SELECT agent, name FROM sessions WHERE id = ?", (session,)).fetchone()
+    digest, redact = _digest(db, session, root, earlier), redactor().text
+    return replace(digest.conversation(redact), agent=agent, session=redact(name))
+
+
+def _digest(db: Ledger, session: int, root: Path, earlier: Handoff | None = None) -> Digest:
     query = "SELECT agent, name, project FROM sessions WHERE id = ?"
     agent, name, project = db.execute(query, (session,)).fetchone()
     digest = Digest(root, root / project, earlier.conversation if earlier else None)
@@ -73,8 +103,7 @@ def read_conversation(
                 digest.read(events(agent, path), edits_only=True)
         for path in _own_logs(db, agent, name):
             digest.read(events(agent, path))
-    redact = redactor().text
-    return replace(digest.conversation(redact), agent=agent, session=redact(name))
+    return digest
 
 
 def save_handoff(present: Present, conversation: Conversation, origin: Origin) -> Handoff:
