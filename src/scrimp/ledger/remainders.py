@@ -10,15 +10,15 @@ Three rules keep a remainder from ever counting a token twice:
 """
 
 from bisect import bisect_right, insort_left
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from operator import attrgetter, le
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import astuple
 
-from scrimp.core.turn import Payer, Thread, Total, Turn, Usage
+from scrimp.core.turn import Billing, Payer, Thread, Total, Turn, Usage
 from scrimp.ledger import sums
 from scrimp.ledger.cards import USAGE_COLUMNS
 from scrimp.ledger.database import Ledger
@@ -26,20 +26,23 @@ from scrimp.pricing.names import without_window
 
 #: Tokens by model and by field of `Usage`. Counts may go negative.
 Tally = Counter[tuple[str, str]]
+#: The fields of a `Usage`, in order.
+_Counts = tuple[int, ...]
 
 _BY_MODEL = msgspec.json.Decoder(dict[str, Usage])
 _BILLED = ("input", "cache_write", "cache_read", "output")
 _SIZE = attrgetter("size")
 
 
-class _Request(Struct):
+class _Request(Struct, gc=False):
+    counts: _Counts
     key: int
     at: int
     model: str
     tier: str
-    payer: Payer
+    billing: Billing
+    account: str
     elsewhere: bool  # it is counted in another session
-    usage: Usage
 
 
 class _Mark(Struct):
@@ -92,7 +95,7 @@ def _family(db: Ledger, started: int) -> Iterator[Turn]:
         base = _baseline(_mark(totals[0].at, unexplained[0]), earlier) if forked else Tally()
         yield from _turns(totals, [_minus(tally, base) for tally in unexplained], own)
         for total in totals if len(family) > 1 else ():
-            insort_left(earlier, _mark(total.at, _tally(total.usage.items())), key=_SIZE)
+            insort_left(earlier, _mark(total.at, _claimed(total)), key=_SIZE)
         inherited.update(request.key for request in requests)
 
 
@@ -108,13 +111,21 @@ def _requests(db: Ledger, session: int, since: int, until: int | None) -> list[_
         " AND source != 'remainder' ORDER BY at",
         (session, since, until),
     )
-    return [_Request(*r[:4], Payer(*r[4:6]), r[6], Usage(*r[7:])) for r in rows]  # type: ignore[call-arg]
+    return [_Request(row[7:], *row[:7]) for row in rows]
 
 
-def _tally(usages: Iterable[tuple[str, Usage]]) -> Tally:
-    tally = Tally()
+def _claimed(total: Total) -> Tally:
+    return _tally((model, astuple(usage)) for model, usage in total.usage.items())
+
+
+def _tally(usages: Iterable[tuple[str, _Counts]]) -> Tally:
+    by_model = defaultdict(list)
     for model, usage in usages:
-        tally.update({(without_window(model), f): n for f, n in asdict(usage).items()})
+        by_model[model].append(usage)
+    tally = Tally()
+    for model, rows in by_model.items():
+        for field, counts in zip(Usage.__struct_fields__, zip(*rows, strict=True), strict=True):
+            tally[without_window(model), field] += sum(counts)
     return tally
 
 
@@ -137,8 +148,8 @@ def _unexplained(totals: list[Total], requests: list[_Request]) -> Iterator[Tall
         covered = []
         while waiting and (total.until is None or waiting[-1].at < total.until):
             covered.append(waiting.pop())
-        explained.update(_tally((request.model, request.usage) for request in covered))
-        yield _minus(_tally(total.usage.items()), explained)
+        explained.update(_tally((request.model, request.counts) for request in covered))
+        yield _minus(_claimed(total), explained)
 
 
 def _mark(at: int, tally: Tally) -> _Mark:
@@ -167,14 +178,14 @@ def _capped(tally: Tally) -> Tally:
 def _tiers(requests: list[_Request]) -> dict[str, str]:
     """By model, those that all its requests had. Fast mode is asked for one request at a time."""
     shared: dict[str, set[str]] = {}
-    for model, tier in {(without_window(each.model), each.tier) for each in requests}:
-        had = set(tier.split("+")) - {"fast"}
+    for name, tier in {(each.model, each.tier) for each in requests}:
+        model, had = without_window(name), set(tier.split("+")) - {"fast"}
         shared[model] = shared.get(model, had) & had
     return {model: "+".join(sorted(tiers)) for model, tiers in shared.items()}
 
 
 def _turns(totals: list[Total], unexplained: list[Tally], own: list[_Request]) -> Iterator[Turn]:
-    payer, tiers = own[-1].payer if own else Payer(), _tiers(own)
+    payer, tiers = Payer(own[-1].billing, own[-1].account) if own else Payer(), _tiers(own)
     confirmed = [_capped(tally) for tally in unexplained]
     for i in reversed(range(len(confirmed) - 1)):
         confirmed[i] &= confirmed[i + 1]

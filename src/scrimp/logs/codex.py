@@ -29,6 +29,7 @@ from scrimp.logs.codex_records import (
     Subagent,
     Window,
     parse,
+    parse_at_once,
     usage_of,
 )
 from scrimp.logs.codex_switch import Switch
@@ -42,7 +43,7 @@ _TIMED_ID = re.compile(r"([0-9a-f]{8})-([0-9a-f]{4})-7").match
 _LIMITS = msgspec.json.Decoder(Limits | None)
 
 
-class Reader(LogReader):
+class Reader(LogReader, gc=False):
     thread: Thread = Thread("codex", "")
     own: str = ""  # this thread's id
     lineage: dict[str, int] = {}  # when this thread and its known ancestors began, by id
@@ -68,7 +69,22 @@ class Reader(LogReader):
         return cls(Thread("codex", own), own, origin=own, maker=own)
 
     def read(self, record: bytes, found: Findings) -> None:
-        line = parse(record)
+        self._read(parse(record), found)
+
+    def read_lines(self, lines: list[bytes], found: Findings) -> dict[int, str]:
+        """Decoding many lines and then reading them is faster than alternating."""
+        problems = {}
+        for position, line in enumerate([*map(parse_at_once, lines)]):
+            try:
+                if line is not None:
+                    self._read(line, found)
+                elif problem := self.try_read(lines[position], found):
+                    problems[position] = problem
+            except BAD_DATA as error:
+                problems[position] = str(error)
+        return problems
+
+    def _read(self, line: Record, found: Findings) -> None:
         kind, payload = line.type, line.payload
         if payload is None:
             return
@@ -161,7 +177,8 @@ class Reader(LogReader):
         mark = xxhash.xxh3_64_intdigest(f"{total}{last}".encode())
         if mark in self.recent or (total and total == self.total):
             return
-        self.recent = [*self.recent[1 - _RECENT_SNAPSHOTS :], mark]
+        self.recent.append(mark)
+        del self.recent[:-_RECENT_SNAPSHOTS]
         before, self.total = self.total, total
         if self.recorded or not (total or last):
             return

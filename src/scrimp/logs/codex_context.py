@@ -1,6 +1,7 @@
 """Sizes and names of what a Codex rollout adds to the context."""
 
 from contextlib import suppress
+from operator import attrgetter
 
 from scrimp.core.jsonish import BAD_DATA
 from scrimp.core.subjects import MAX_NAME, command_family
@@ -9,12 +10,14 @@ from scrimp.logs.codex_records import Completed, Payload
 from scrimp.logs.reader import MAX_WAITING
 from scrimp.wire.responses_items import SCRIPT_TOOLS, Items, item_of
 
+_KIND = attrgetter("kind")
+
 
 class Context(Items, omit_defaults=True):
     replies_follow_counts: bool = False  # as they do in early versions
 
     def has_reply(self) -> bool:
-        return any(entry.kind in REPLY_KINDS for entry in reversed(self.waiting))
+        return not REPLY_KINDS.isdisjoint(map(_KIND, reversed(self.waiting)))
 
     def take(self) -> list[Entry]:
         """A request may be logged after its tools have run. Their results belong to the next."""
@@ -38,14 +41,13 @@ class Context(Items, omit_defaults=True):
             self.waiting.append(Entry("summary", len(record.message)))
 
     def completed(self, item: Completed) -> None:
-        if item.id in self.calls or all(n not in SCRIPT_TOOLS for n, _ in self.calls.values()):
-            return
         if item.type == "CommandExecution":
-            made = item.aggregated_output, "exec_command", command_family(item.command)
+            made, tool, about = item.aggregated_output, "exec_command", command_family(item.command)
         elif item.type == "McpToolCall":
-            made = item.result, f"mcp__{item.server}__{item.tool}", ""
+            made, tool, about = item.result, f"mcp__{item.server}__{item.tool}", ""
         elif item.type == "FileChange":
-            made = item.stdout, "apply_patch", next(iter(item.changes), "")
+            made, tool, about = item.stdout, "apply_patch", next(iter(item.changes), "")
         else:
             return
-        self.nested.append(Entry("result", len(made[0]) + 1, *(s[:MAX_NAME] for s in made[1:])))
+        if item.id not in self.calls and any(n in SCRIPT_TOOLS for n, _ in self.calls.values()):
+            self.nested.append(Entry("result", len(made) + 1, tool[:MAX_NAME], about[:MAX_NAME]))

@@ -5,7 +5,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Raw, Struct
 
-from scrimp.core.jsonish import decode
+from scrimp.core.jsonish import BAD_DATA, decode
 from scrimp.core.turn import Count, Usage
 from scrimp.wire.responses_items import Item, Part
 
@@ -23,7 +23,9 @@ class Tokens(Struct, gc=False):
     reasoning_output_tokens: Count | None = None
 
     def numbers(self) -> list[int]:
-        return [count or 0 for count in msgspec.structs.astuple(self)]
+        read, write = self.cached_input_tokens or 0, self.cache_write_input_tokens or 0
+        reasoning = self.reasoning_output_tokens or 0
+        return [self.input_tokens, read, write, self.output_tokens, reasoning]
 
 
 class RunningTokens(Tokens, gc=False):
@@ -145,6 +147,14 @@ _RECORD = msgspec.json.Decoder(Record)
 _ANY = msgspec.json.Decoder(dict[str, object])
 _BILLING_KINDS = ("session_meta", "turn_context", "token_usage_record")
 _BILLING_EVENTS = ("token_count", "thread_settings_applied")
+
+
+def parse_at_once(line: bytes) -> Record | None:
+    """None for a line that needs `parse`."""
+    try:
+        return _RECORD.decode(line)
+    except BAD_DATA:
+        return None
 
 
 def parse(line: bytes) -> Record:
