@@ -169,3 +169,18 @@ def test_one_recognised_command_runs_unasked(command):
 def test_anything_else_needs_force(command):
     with pytest.raises(ScrimpError, match="--force"):
         words_of(command)
+
+
+@pytest.mark.parametrize("make", ["mkdir", "touch"])
+def test_an_empty_dot_git_is_no_repository(home, make):
+    home.write("shared/plain/a", "1")
+    plain, tree = Worktree(home, "shared/plain", init=False), Worktree(home).commit(a="1")
+    inner = tree.write("inner/CLAUDE.md", "Be brief.").parent
+    for folder in (plain.root.parent, inner):
+        getattr(folder / ".git", make)()
+    assert not plain.json("handoff")["source"].get("git")
+    assert (plain.root / ".scrimp").exists()
+    assert "inner/CLAUDE.md" in tree.scrimp("cbom").stdout
+    if make == "mkdir":  # Git stops at such a file, with an error.
+        assert tree.json("handoff", inner)["source"]["uncommitted"] == 1
+        assert not (inner / ".scrimp").exists()

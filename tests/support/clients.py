@@ -17,7 +17,7 @@ def configure_codex(home, url, built_in=False, more=""):
     home.write(
         ".codex/config.toml",
         f'{top}\napproval_policy = "never"\nsandbox_mode = "workspace-write"\n'
-        # Or its sandbox puts a .git in /tmp, and other tests' homes seem to be in a repository.
+        # Or its sandbox puts a .git in /tmp, which other tests' clients take for a repository.
         f"sandbox_workspace_write.exclude_slash_tmp = true\n{more}\n"
         f'[model_providers.loopback]\nname = "loopback"\nbase_url = "{url}/v1"\n'
         'env_key = "OPENAI_API_KEY"\nwire_api = "responses"\n',

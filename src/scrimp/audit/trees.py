@@ -17,13 +17,13 @@ from scrimp.audit.globs import encoded, expanded, expression
 from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import printable
 from scrimp.system.git import git, run_git
+from scrimp.system.repository import is_git_top
 
 MAX_FILES = 2_000_000
 MAX_BYTES = 8 << 20  # of one file. No agent's context would hold more.
 MAX_LINKS = 2  # to folders, one inside another
 
 _NOT_ENTERED = {".git", "node_modules", "__pycache__"}
-_OF_ANOTHER_PROJECT = {".git", "pyvenv.cfg"}
 _WILD = re.compile(r"\[[^]]*\]|[*?/\\]")
 
 
@@ -94,7 +94,8 @@ class Tree:
             names = {entry.name for entry in entries}
             if ".gitignore" not in names:
                 self._ignores[folder.rstrip("/")] = []
-            if folder and names & _OF_ANOTHER_PROJECT:
+            nested = ".git" in names and is_git_top(self.root / folder)
+            if folder and (nested or "pyvenv.cfg" in names):
                 continue
             if (count := count + len(entries)) > MAX_FILES:
                 root = printable(str(self.root))

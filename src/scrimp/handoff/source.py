@@ -20,7 +20,7 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import printable
 from scrimp.handoff.records import Source
 from scrimp.system.git import run_git
-from scrimp.system.repository import STATE, git_top
+from scrimp.system.repository import STATE, git_top, is_git_top
 
 MAX_FILES_WITHOUT_GIT = 50_000
 MAX_HASHED_BYTES = 64_000_000  # a larger file goes by its size and times
@@ -63,7 +63,7 @@ def stamps(root: Path) -> dict[str, tuple[int, ...]]:
             continue
         if not stat.S_ISDIR(status.st_mode):
             found[_shown(name)] = status.st_size, status.st_mtime_ns, status.st_mode
-        elif os.path.lexists(os.path.join(path, ".git")):
+        elif is_git_top(path):
             folder = _shown(name).rstrip("/")
             found |= {f"{folder}/{inner}": each for inner, each in stamps(Path(path)).items()}
     return found
@@ -137,7 +137,7 @@ def _entry(top: Path, name: bytes, algorithm: str) -> bytes:
         return b""
     mode = "100755" if status.st_mode & 0o100 and os.name != "nt" else "100644"
     if stat.S_ISDIR(status.st_mode):
-        if not os.path.lexists(os.path.join(path, ".git")):
+        if not is_git_top(path):
             return b""
         mode, digest = "160000", _of_repository(Path(path)).fingerprint
     else:

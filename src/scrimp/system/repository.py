@@ -39,7 +39,17 @@ def _is_shared(folder: Path) -> bool:
 
 
 def git_top(folder: Path) -> Path | None:
-    return next((f for f in (folder, *folder.parents) if os.path.lexists(f / ".git")), None)
+    return next(filter(is_git_top, (folder, *folder.parents)), None)
+
+
+def is_git_top(folder: str | Path) -> bool:
+    """Its `.git` is a repository, or a file that names one. A sandbox may leave an empty one."""
+    path = os.path.join(folder, ".git")
+    if not os.path.isfile(path):
+        return os.path.lexists(os.path.join(path, "HEAD"))
+    with suppress(OSError), open(path, "rb") as file:
+        return file.read(8) == b"gitdir: "
+    return False
 
 
 def is_inside(path: str | Path, root: str | Path) -> bool:

@@ -5,7 +5,7 @@ from pathlib import Path
 from scrimp.agent.hooks.event import Answer, Event
 from scrimp.core.formats import short_duration
 from scrimp.core.times import DAY_MS, now_ms
-from scrimp.system.repository import STATE, find_root
+from scrimp.system.repository import STATE, find_root, is_git_top
 
 _OFFERED_FOR_MS = 7 * DAY_MS
 
@@ -13,7 +13,7 @@ _OFFERED_FOR_MS = 7 * DAY_MS
 def handle(event: Event) -> Answer | None:
     root = find_root(Path(event.text("cwd")))
     has_state = (root / STATE).exists()
-    if not (has_state or (event.moment == "compact" and (root / ".git").exists())):
+    if not (has_state or (event.moment == "compact" and is_git_top(root))):
         return None
 
     from scrimp.config.settings import load_settings
