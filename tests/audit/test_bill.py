@@ -16,6 +16,7 @@ from scrimp.core.errors import ScrimpError
 from scrimp.reports.repository import Repository
 from support.home import ROOT
 from support.repositories import ask, commit, findings, git, items, loading, plant
+from support.worktree import Worktree
 
 ORBIT = {
     "id": "orbit-agent",
@@ -225,6 +226,40 @@ def test_the_diff_is_what_the_branch_adds(home):
     }
     with pytest.raises(ScrimpError, match="knows no commit"):
         ask(Repository.bill, root, "--all")
+
+
+def test_line_ends_that_git_converted_are_no_change(home):
+    root = plant(home, {"AGENTS.md": "1234567\n" * 5000, "CLAUDE.md": "One.\nTwo.\n"})
+    commit(home)
+    git(home, "config", "core.autocrlf", "true")
+    git(home, "rm", "-q", "AGENTS.md", "CLAUDE.md")
+    git(home, "reset", "--hard")
+    assert (root / "CLAUDE.md").read_bytes() == b"One.\r\nTwo.\r\n"
+    assert ask(Repository.bill, root, "HEAD").changes == []
+    plant(home, {"CLAUDE.md": "One.\r\n"})
+    assert {c.path for c in ask(Repository.bill, root, "HEAD").changes} == {"CLAUDE.md"}
+
+
+def test_what_a_submodule_holds_changes_only_when_it_does(home):
+    shared = {"style.md": "Be brief.", "rules/safe.md": "Be safe.", "CLAUDE.md": "Its own."}
+    library, tree = Worktree(home, "library").commit(**shared), Worktree(home)
+    tree.git("submodule", "add", library.root, "lib")
+    (tree.root / ".claude").mkdir()
+    (tree.root / ".claude/rules").symlink_to("../lib/rules")
+    tree.commit(**{"CLAUDE.md": "@lib/style.md"})
+    assert ask(Repository.bill, tree.root, "HEAD").changes == []
+
+    inner = Worktree(home, "project/lib", init=False)
+    inner.commit(**{name: f"{text} Always, and in all things." for name, text in shared.items()})
+    changes = ask(Repository.bill, tree.root, "HEAD", agents=["claude"]).changes
+    assert {(c.change, c.path) for c in changes} == {
+        ("changed", "lib/style.md"),
+        ("changed", ".claude/rules/safe.md"),
+    }
+    tree.git("update-index", "--cacheinfo", f"160000,{'1' * 40},lib")
+    tree.git("commit", "-qm", "Move on")
+    with pytest.raises(ScrimpError, match="lib/ lacks the commit"):
+        ask(Repository.bill, tree.root, "HEAD")
 
 
 PIECES = "---\n", "```", "`", "<!--", "-->", "@a", "\n", "\r", " ", "k: ", "*", "[", "{", ",", "é"

@@ -6,7 +6,7 @@ Paths are relative, with forward slashes. Nothing is read through a link that le
 import os
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from itertools import groupby
@@ -150,23 +150,48 @@ class Tree:
 
 
 class Commit(Tree):
+    """As it would be checked out here, with the submodules that are."""
+
     def __init__(self, root: Path, commit: str) -> None:
         super().__init__(root)
+        self._working = Tree(root)
         self._links: dict[str, str] = {}
-        self._files: dict[str, str] = {}  # the id of each one's content
-        for line in os.fsdecode(git(root, "ls-tree", "-rz", commit) or b"").split("\0")[:-1]:
-            about, path = line.split("\t", 1)
-            mode, kind, blob = about.split()
+        self._files: dict[str, tuple[str, str]] = {}  # each one's repository, and its blob there
+        self._inner: list[str] = []  # the folders of submodules, each ending with a slash
+        self._unfetched: list[str] = []  # those that lack their commit
+        self._add("", commit)
+
+    def _add(self, top: str, commit: str) -> None:
+        if (listing := git(self.root / top, "ls-tree", "-rz", commit)) is None:
+            self._unfetched.append(top)
+        for line in os.fsdecode(listing or b"").split("\0")[:-1]:
+            about, name = line.split("\t", 1)
+            (mode, kind, blob), path = about.split(), top + name
             if mode == "120000":
-                target = os.fsdecode(git(root, "cat-file", "blob", blob) or b"")
+                target = os.fsdecode(git(self.root / top, "cat-file", "blob", blob) or b"")
                 self._links[path] = posixpath.join(posixpath.dirname(path), target)
             elif kind == "blob":
-                self._files[path] = blob
+                self._files[path] = top, blob
+            elif self._working.real(path) == path and is_git_top(self.root / path):
+                self._inner.append(f"{path}/")
+                self._add(f"{path}/", blob)
 
     def read(self, path: str) -> bytes | None:
-        blob = self._files.get(self.real(path) or "")
-        content = git(self.root, "cat-file", "blob", blob) if blob else None
-        return content and content[: MAX_BYTES + 1]
+        real = self._fetched(self.real(path) or "")
+        top, blob = self._files.get(real, ("", ""))
+        if not blob or (content := git(self.root / top, "cat-file", "blob", blob)) is None:
+            return None
+        # Git may have converted the line ends. Asking it to would run the repository's filters.
+        content, now = content[: MAX_BYTES + 1], self._working.read(real) or b""
+        return now if now.replace(b"\r\n", b"\n") == content else content
+
+    def _fetched(self, path: str) -> str:
+        if top := next(filter(path.startswith, self._unfetched), None):
+            raise ScrimpError(
+                f"The submodule {printable(top)} lacks the commit to compare with."
+                " Fetch more of its history."
+            )
+        return path
 
     def real(self, path: str) -> str | None:
         for _ in range(MAX_LINKS + 2):
@@ -181,13 +206,18 @@ class Commit(Tree):
         return self.real(path) in self._files
 
     def paths(self) -> Iterator[str]:
-        yield from self._files
-        for link in self._links:
+        yield from self._below("", self._files)
+        for link in self._below("", self._links):
             if (target := self.real(link)) is None or target in self._files:
                 yield link
             else:
-                inside = (path for path in self._files if path.startswith(f"{target}/"))
+                inside = self._below(self._fetched(f"{target}/"), self._files)
                 yield from (link + path[len(target) :] for path in inside)
+
+    def _below(self, folder: str, paths: Iterable[str]) -> Iterator[str]:
+        """As in a working tree, the listing stops at a submodule."""
+        closed = tuple(top for top in self._inner if top.startswith(folder))
+        return (path for path in paths if path.startswith(folder) and not path.startswith(closed))
 
 
 class Home(Tree):
