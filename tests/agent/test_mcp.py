@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+import subprocess
 import time
 
 from mcp import Client, StdioServerParameters
@@ -87,6 +88,23 @@ def test_a_long_receipt_comes_in_pages_that_join_up(home):
     page, _, note = first.rpartition("\n")
     (rest,) = ask(home, ("receipt", {"id": "abcd1234", "offset": re.findall(r"\d+", note)[-1]}))
     assert len(first) <= MAX_ANSWER and page + rest == text
+
+
+def test_a_line_over_the_limit_is_refused_and_the_next_is_answered(home):
+    def ping(size, before=(), after=()):
+        request = {"jsonrpc": "2.0", **dict(before), "method": "ping"}
+        line = json.dumps(request | {"params": {"id": 0, "pad": "PAD"}} | dict(after))
+        server.stdin.write(line.replace("PAD", "x" * (size - len(line) + 3)).encode() + b"\n")
+        server.stdin.flush()
+        answer = json.loads(server.stdout.readline())
+        return answer["id"], "limit of 1 MB" in str(answer.get("error"))
+
+    with home.start("mcp", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
+        assert ping(1_000_001, before={"id": 1}) == (1, True)
+        assert ping(30_000_035, after={"id": "two"}) == ("two", True)
+        assert ping(2_000_000) == (None, True)
+        assert ping(1_000_000, before={"id": 4}) == (4, False)
+    assert server.returncode == 0
 
 
 def test_real_claude_code_gets_an_answer(home):

@@ -1,6 +1,7 @@
 """`scrimp mcp`: serves the table of tools over standard input and output."""
 
 import asyncio
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +9,10 @@ import msgspec
 from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
+from mcp.shared.message import SessionMessage
 
 from scrimp import __version__
+from scrimp.agent.mcp_input import lines
 from scrimp.agent.mcp_tools import MAX_ANSWER, TOOLS, Tool
 from scrimp.core.errors import ScrimpError
 from scrimp.system.faults import note_fault
@@ -41,7 +44,12 @@ def serve(project: Path) -> None:
         server = Server(
             "scrimp", version=__version__, on_list_tools=list_tools, on_call_tool=call_tool
         )
-        async with stdio_server() as (reading, writing):
+
+        async def refuse(error: types.JSONRPCError) -> None:
+            await writing.send(SessionMessage(error))
+
+        given: Any = lines(sys.stdin.buffer, refuse)  # The SDK asks for a file, and only iterates.
+        async with stdio_server(given) as (reading, writing):
             await server.run(reading, writing, server.create_initialization_options())
 
     asyncio.run(run())
