@@ -192,3 +192,22 @@ def test_gemini_goes_on_when_scrimp_has_been_removed(home):
         env = GEMINI_ENV | {"GOOGLE_GEMINI_BASE_URL": api.url}
         home.execute("gemini", "-m", "gemini-2.5-pro", "-p", "hi", env=env, cwd=home.repository())
     assert api.received
+
+
+@pytest.mark.parametrize("agent", ["claude-code", "gemini"])
+def test_an_attached_secret_is_held_back_and_a_clean_range_of_its_file_is_read(home, agent):
+    key, is_claude = "ghp_" + "aB3dE5fG7h" * 3 + "123456", agent == "claude-code"
+    need_client("claude") if is_claude else configure_gemini(home)
+    home.configure('[guard]\nblock = ["secret"]')
+    home.scrimp("hooks", "install", "--agent", agent, "--global")
+    path = str(home.write("project/notes.txt", f"T={key}\nharmless words\nT={key}\n"))
+    read = call("read_file", file_path=path, start_line=2, end_line=2)
+    if is_claude:
+        read = call("Read", file_path=path, offset=2, limit=1)
+    with AnthropicApi() if is_claude else GeminiApi() as api:
+        env = ENV | GEMINI_ENV | {"ANTHROPIC_BASE_URL": api.url, "GOOGLE_GEMINI_BASE_URL": api.url}
+        argv = ["claude"] if is_claude else ["gemini", "-m", "gemini-2.5-pro"]
+        for prompt in ("Explain @notes.txt.", read):
+            home.execute(*argv, "-p", prompt, env=env, cwd=home.repository(), check=False)
+    sent = b"".join(each.body for each in api.received)
+    assert (b"harmless words" in sent, key.encode() in sent) == (True, False)

@@ -93,6 +93,41 @@ def test_a_secret_is_named_by_its_kind_and_never_stored(home):
     assert tool("Read", file_path=str(home.write("a.txt", "plain"))) is None
 
 
+@pytest.mark.parametrize(
+    ("name", "lines", "blocked"),
+    [
+        ("Read", {"limit": 2}, False),
+        ("Read", {"offset": 0, "limit": 3}, True),
+        ("Read", {"offset": "3", "limit": "1"}, True),
+        ("Read", {"offset": 4, "limit": 1}, False),
+        ("Read", {"offset": 4}, True),
+        ("Read", {"offset": 7, "limit": 1}, True),
+        ("Read", {"offset": 9, "limit": 300_000}, False),
+        ("Read", {"offset": 300_009}, True),
+        ("Read", {"offset": -1, "limit": [1]}, True),
+        ("read_file", {"end_line": 2}, False),
+        ("read_file", {"start_line": 3, "end_line": 3}, True),
+        ("read_file", {"start_line": 4, "end_line": 4}, False),
+    ],
+)
+def test_a_read_is_judged_by_its_own_lines(home, name, lines, blocked):
+    home.configure('[guard]\nblock = ["secret"]')
+    row = "aB3dE5fG7h" * 6
+    pem = ["-----BEGIN PRIVATE KEY-----", row, row, "-----END PRIVATE KEY-----"]
+    text = "\n".join(["a", "b", f"T={KEY}", "c", *pem, *["plain text"] * 300_000, KEY])
+    assert bool(tool(name, file_path=str(home.write("notes", text)), **lines)) == blocked
+
+
+def test_a_prompt_is_judged_with_what_claude_code_attaches(home):
+    for name in (".env", "my keys"):
+        home.write(name, f"A=1\nT={KEY}\nB=2\n")
+    attaching = "@.env", "See @~/.env.", '@"my keys"', "@.env#L1-2", "@.env#L2", "@.env#top"
+    others = "me@.env", "@.env#L1", "@.env#L3-9", "@gone @. @~\0x", ".env"
+    assert [text for text in attaching + others if prompt(text, cwd=str(home.path))] == [*attaching]
+    codex = {"hook_event_name": "UserPromptSubmit", "turn_id": "1", "prompt": "@~/.env"}
+    assert judge(codex) is None
+
+
 def test_faults_let_the_agent_go_on(home):
     home.configure('[guard]\nday_usd = 0\nblock = ["day", "secret"]')
     ledger_path().mkdir(parents=True)

@@ -1,7 +1,6 @@
 """The guard as a hook applies it. With nothing to look into, it needs no msgspec, SQLite or RE2."""
 
 import json
-import os
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, cast
@@ -17,7 +16,6 @@ if TYPE_CHECKING:
 
 _PROMPTS, _CALLS = ("UserPromptSubmit", "BeforeAgent"), ("PreToolUse", "BeforeTool")
 _COMPACTING = (["/compact"], ["/compress"])
-_READERS = ("Read", "read_file")
 
 
 def judge(event: dict[str, Any], catch_up: Callable[[], None] = lambda: None) -> Verdict | None:
@@ -54,7 +52,7 @@ def _judge(
     if scans or needs_ledger(limits) or limits.size_tokens:
         from scrimp.guard.inquiry import inquire
 
-        situation = inquire(limits, event, file_to_read(event), situation, scans, catch_up)
+        situation = inquire(limits, event, situation, scans, catch_up)
     told = last.get("told", [])
     found = [v for v in verdicts(limits, situation) if v.block or v.id not in told]
     if found:
@@ -69,14 +67,6 @@ def _judge(
     except OSError as error:
         _survive(error)
     return found[0]._replace(message=" ".join(v.message for v in found)) if found else None
-
-
-def file_to_read(event: dict[str, Any]) -> str:
-    """Empty unless the event is a call that reads a file."""
-    given = event.get("tool_input")
-    if event.get("tool_name") not in _READERS or not isinstance(given, dict):
-        return ""
-    return os.path.join(str(event.get("cwd", "")), os.path.expanduser(str(given.get("file_path"))))
 
 
 def _limits() -> "Limits":

@@ -1,8 +1,6 @@
 """What a hook must look up for the guard: secrets in new text, and spend in the ledger."""
 
-import os
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 from scrimp.config.guard import Limits
@@ -11,10 +9,9 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.times import now_ms
 from scrimp.core.tokens import estimate
 from scrimp.core.turn import Payer
+from scrimp.guard.excerpts import attached, to_read
 from scrimp.guard.rules import Situation, needs_ledger
 from scrimp.system.faults import note_fault
-
-MAX_FILE_BYTES = 2_000_000  # Agents cut a longer read well before this.
 
 _WAIT_S = 0.2
 
@@ -22,16 +19,13 @@ _WAIT_S = 0.2
 def inquire(
     limits: Limits,
     event: dict[str, Any],
-    file: str,
     situation: Situation,
     scans: bool,
     catch_up: Callable[[], None],
 ) -> Situation:
     settings = load_settings()
-    if scans and (text := _new_text(event, file)):
-        from scrimp.shrink.redaction import Redactor
-
-        situation = situation._replace(secrets=Redactor(settings.redact).kinds(text))
+    if scans:
+        situation = situation._replace(secrets=_secrets(settings, event))
     if needs_ledger(limits) or limits.size_tokens:
         try:
             catch_up()
@@ -44,13 +38,21 @@ def inquire(
     return situation
 
 
-def _new_text(event: dict[str, Any], file: str) -> bytes:
-    """The prompt, or a file about to be read. A call's own arguments came from the provider."""
-    if not os.path.isfile(file):
-        return str(event.get("prompt", "")).encode(errors="replace")
-    with suppress(OSError), open(file, "rb") as opened:
-        return opened.read(MAX_FILE_BYTES)
-    return b""
+def _secrets(settings: Settings, event: dict[str, Any]) -> list[str]:
+    """In the prompt, or in files about to be read. A call's own arguments came from the provider.
+
+    Gemini CLI has put a prompt's attachments in its text, and Codex attaches none.
+    """
+    prompt, read = str(event.get("prompt", "")).encode(errors="replace"), to_read(event)
+    if not (prompt or read):
+        return []
+
+    from scrimp.shrink.redaction import Redactor
+
+    redactor = Redactor(settings.redact)
+    excerpts = [read] if read else attached(event) if _agent(event) == "claude" else []
+    in_files = [kind for each in excerpts for kind in each.secrets(redactor)]
+    return list(dict.fromkeys(redactor.kinds(prompt) + in_files))
 
 
 def _with_spend(settings: Settings, event: dict[str, Any], situation: Situation) -> Situation:

@@ -11,6 +11,7 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import fine_money, printable, short_count
 from scrimp.core.tokens import estimate_text
 from scrimp.core.turn import Usage
+from scrimp.guard.excerpts import Excerpt
 from scrimp.ledger import latest
 from scrimp.pricing.rates import usd
 from scrimp.system.faults import note_fault
@@ -22,12 +23,11 @@ _MAX_BYTES = 4_000_000
 _FEWEST_REQUESTS, _MOST_REQUESTS = 20, 100
 
 
-def judge_read(event: Event, path: str, size: int) -> Answer | None:
-    given, settings = event.table("tool_input"), load_settings()
+def judge_read(event: Event, read: Excerpt, size: int) -> Answer | None:
+    given, path, settings = event.table("tool_input"), read.path, load_settings()
     if event.agent.source == "claude" and size > _CLAUDE_MAX_BYTES and not given.get("allow_large"):
         return None
-    first = given.get("offset") or given.get("start_line")
-    text = _text_read(path, first if isinstance(first, int) else 1)
+    text = _text_read(path, read.start)
     tokens = estimate_text(text, event.text("model") or event.agent.source)
     if tokens < settings.read_warn_tokens:
         return None
@@ -43,13 +43,12 @@ def judge_read(event: Event, path: str, size: int) -> Answer | None:
     return Answer(to_user=f"scrimp: {said} {advice}, to pay less.", to_model=to_model)
 
 
-def _text_read(path: str, first_line: int) -> str:
+def _text_read(path: str, start: int) -> str:
     """Empty for an image or a document, whose size says nothing of its tokens."""
     with open(path, "rb") as file:
         content = file.read(_MAX_BYTES)
     if b"\0" in content[:8000] or content.startswith(b"%PDF"):
         return ""
-    start = max(first_line - 1, 0)
     lines = islice(content.splitlines(keepends=True), start, start + _LINES_READ)
     return b"".join(lines).decode(errors="replace")
 

@@ -2,7 +2,7 @@
 
 from scrimp.agent.hooks.event import Answer, Event
 from scrimp.agent.hooks.wishes import wishes
-from scrimp.guard.hooks import file_to_read
+from scrimp.guard.excerpts import to_read
 from scrimp.system.folders import stamp
 
 _RANGES = ("limit", "end_line", "pages")
@@ -11,12 +11,13 @@ _LEAST_BYTES_PER_TOKEN = 1.5
 
 
 def handle(event: Event) -> Answer | None:
-    path = file_to_read(event.fields)
-    if any(map(event.table("tool_input").get, _RANGES)) or not (found := stamp(path)):
+    if not (read := to_read(event.fields)) or not (found := stamp(read.path)):
+        return None
+    if any(map(event.table("tool_input").get, _RANGES)):
         return None
     if not 0 < wishes().read_warn_tokens * _LEAST_BYTES_PER_TOKEN <= found[1]:
         return None
 
     from scrimp.agent.hooks.read_cost import judge_read
 
-    return judge_read(event, path, found[1])
+    return judge_read(event, read, found[1])
