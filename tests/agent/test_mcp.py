@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+import signal
 import subprocess
 import time
 
@@ -105,6 +106,15 @@ def test_a_line_over_the_limit_is_refused_and_the_next_is_answered(home):
         assert ping(2_000_000) == (None, True)
         assert ping(1_000_000, before={"id": 4}) == (4, False)
     assert server.returncode == 0
+
+
+def test_one_interrupt_ends_it_quietly(home):
+    with home.start("mcp", **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)) as mcp:
+        mcp.stdin.write(b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
+        mcp.stdin.flush()
+        mcp.stdout.readline()
+        mcp.send_signal(signal.SIGINT)
+        assert (mcp.wait(60), mcp.stderr.read()) == (0, b"")
 
 
 def test_real_claude_code_gets_an_answer(home):

@@ -2,7 +2,7 @@
 
 import gc
 import os
-from contextlib import suppress
+import signal
 from pathlib import Path
 
 import click
@@ -22,5 +22,6 @@ def command(path: Path | None) -> None:
 
     gc.freeze()  # The SDK has made very many objects, and none is garbage.
     gc.enable()
-    with suppress(KeyboardInterrupt):
-        serve(path.resolve() if path else find_root(Path(os.curdir)))
+    # An orderly exit would wait for the thread that is reading the input.
+    signal.signal(signal.SIGINT, lambda *_: os._exit(0))
+    serve(path.resolve() if path else find_root(Path(os.curdir)))
