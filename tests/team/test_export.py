@@ -37,6 +37,24 @@ def test_machines_merge_once_with_their_layers_and_remainders(home, tmp_path):
     assert home.report() == laptop.report()
 
 
+def test_requests_that_were_logged_as_one_sum_are_exported(home, tmp_path, monkeypatch):
+    store(turn(agent="copilot", source="remainder", requests=3))
+    before, file = home.spend(), export(tmp_path / "export")
+    monkeypatch.setenv("SCRIMP_HOME", str(tmp_path / "other"))
+    import_paths([file, file], False, False)
+    assert home.spend() == before and before.requests == 3
+
+
+def test_a_remainder_gives_way_to_the_request_that_another_machine_has(home, tmp_path):
+    laptop, start, end = Home(tmp_path / "laptop"), [user(0), reply(1)], cost_state(900, 90)
+    transcript(laptop, [*start, user(4), end])
+    transcript(home, [*start, user(2), reply(3), user(4), end])
+    before = home.report()
+    laptop.scrimp("team", "export", file := tmp_path / "laptop.jsonl")
+    home.scrimp("import", file)
+    assert home.report() == before
+
+
 def test_a_request_that_was_paired_between_two_exports_counts_once(home, tmp_path, monkeypatch):
     live = turn(source="proxy", anonymous=True, exchange=Exchange(status=200))
     store(live)

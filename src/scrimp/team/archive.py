@@ -29,7 +29,7 @@ _MAX_COUNT, _MAX_AT = 10**12, 10**13
 
 _THREAD = "json_array(agent, sessions.name, project, subagent, role)"
 _JOINS = "JOIN threads ON threads.id = thread JOIN sessions ON sessions.id = threads.session"
-# Remainders are left out, because the other ledger works them out from the totals.
+# The other ledger works out again the remainders that have totals behind them.
 _LINES = (
     f"""SELECT json_array('turn', key, json_array('', at, {_THREAD}, models.name,
             json_array({USAGE_COLUMNS}), tier, json(entries), json_array(billing, account),
@@ -37,7 +37,7 @@ _LINES = (
             purpose, source, evidence, requests, json(nullif(exchange, ''))))
         FROM observations AS o {_JOINS}
             JOIN models ON models.id = model JOIN payers ON payers.id = payer
-        WHERE source != 'remainder' ORDER BY at, o.id""",
+        WHERE source != 'remainder' OR counted ORDER BY at, o.id""",
     f"""SELECT json_array('total', json_array({_THREAD}, started, at, json(CAST(usage AS TEXT)),
             json(iif(forked, 'true', 'false')), until))
         FROM totals {_JOINS} ORDER BY started, at""",
