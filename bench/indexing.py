@@ -23,6 +23,7 @@ from harness import (
 )
 
 CORPUS = ("1000", "--seed", "7")
+CODEX_MB = "1000"
 ROUNDS = 5
 MAX_MB = 150
 REPORTS = ("daily", "weekly", "monthly", "session", "project", "model", "blocks")
@@ -42,19 +43,23 @@ def corpus() -> tuple[Path, dict]:
     return folder / ".claude", json.loads(truth.read_bytes())
 
 
-def ccusage() -> list[str | Path]:
+def ccusage(agent: str = "claude") -> list[str | Path]:
     """The native program, without the time that its Node launcher adds."""
     found = list(ROOT.glob(".clients/node_modules/@ccusage/*/bin/ccusage"))
     if not found:
         sys.exit("This benchmark needs ccusage: run `make clients`.")
     found[0].chmod(0o755)  # as the launcher does, since the package ships it without
-    return [found[0], "claude", "daily", "--offline", "--json"]
+    return [found[0], agent, "daily", "--offline", "--json"]
+
+
+def daily(home: Path, cores: int, first: bool) -> Run:
+    if first:
+        shutil.rmtree(home / "scrimp", ignore_errors=True)
+    return run(DAILY, home, cores, SCRIMP_HOME=str(home / "scrimp"))
 
 
 def report(home: Path, truth: dict, cores: int, first: bool) -> Run:
-    if first:
-        shutil.rmtree(home / "scrimp", ignore_errors=True)
-    done = run(DAILY, home, cores, SCRIMP_HOME=str(home / "scrimp"))
+    done = daily(home, cores, first)
     printed = json.loads(done.output)
     assert {name: printed["totals"][name] for name in truth["totals"]} == truth["totals"]
     assert {row["period"]: row["total_tokens"] for row in printed["rows"]} == truth["days"]
@@ -89,6 +94,21 @@ def one_file(home: Path, logs: Path, truth: dict) -> None:
     show("Peak memory with the logs in one file", ours.peak_mb, " MB", MAX_MB, beside)
 
 
+def codex(home: Path) -> None:
+    generator = [sys.executable, ROOT / "bench" / "gen_codex.py", home, CODEX_MB]
+    truth = json.loads(run(generator, home).output)
+
+    def ours(first: bool) -> Run:
+        done = daily(home, 2, first)
+        assert json.loads(done.output)["totals"].items() >= truth.items()
+        return done
+
+    rival = partial(run, ccusage("codex"), home, 2)
+    first, again, theirs = interleaved(ROUNDS, partial(ours, True), partial(ours, False), rival)
+    show_ratio("Codex, first report, wall / ccusage", "wall", first, theirs, 1)
+    show_ratio("Codex, repeated report, wall / ccusage", "wall", again, theirs, 0.5)
+
+
 def million(home: Path) -> None:
     run([sys.executable, ROOT / "bench" / "million.py", home / "ledger.db"], home)
     for kind in REPORTS:
@@ -104,8 +124,9 @@ def main() -> None:
         with scratch_home() as home:
             case(home, logs, truth)
     print("Requests, tokens, days and cost were exact in every run.")
-    with scratch_home() as home:
-        million(home)
+    for case in (codex, million):
+        with scratch_home() as home:
+            case(home)
 
 
 if __name__ == "__main__":
