@@ -6,7 +6,7 @@ from decimal import Decimal
 from genai_prices import __version__, types
 from genai_prices.data_snapshot import get_snapshot
 
-from scrimp.pricing.names import same_version
+from scrimp.pricing.names import same_model
 
 VERSION = __version__
 
@@ -38,7 +38,7 @@ def find(model: str, name: str) -> types.ModelInfo | None:
             _, found = get_snapshot().find_provider_model(reference, None, provider, None)
         except LookupError:
             continue
-        if same_version(name, found.id):
+        if same_model(name, found.id):
             return found
     return None
 
@@ -66,7 +66,7 @@ def bands(info: types.ModelInfo, day: date, second: int, tier: str | None) -> Ba
     moment = datetime.combine(day, time(), UTC) + timedelta(seconds=second)
     prices = info.get_prices(moment, variants[0].when if variants else None)
     listed = {field: price for field, key in _KEYS.items() if (price := getattr(prices, key))}
-    if not listed:  # A model that is listed with no price is free.
+    if not any(vars(prices).values()):  # With no price, not even by the minute, it is free.
         listed = {"input": Decimal(0), "output": Decimal(0)}
     limits = {step.start for price in listed.values() for step in getattr(price, "tiers", ())}
     return {above: _band(listed, above) for above in (-1, *sorted(limits))}

@@ -4,6 +4,8 @@ import re
 
 _BEDROCK = re.compile(r"(?:([a-z-]+)\.)?anthropic\.(claude-.+?)(?:-v\d+(?::\w+)*)?")
 _VERSION = re.compile(r"(?<![\d.])\d{1,2}(?:[.-]\d{1,2})?(?!\d)")
+#: After a listed name, these make it another model, a free route to it, or one of Ollama's copies.
+_ANOTHER = re.compile(r"-(?:lite|image|live|audio|distill)\b|:(?:free|latest|[\d.]+b)\b")
 _RUN_LOCALLY = ("ollama/", "ollama_chat/", "lmstudio/", "lm_studio/", "hosted_vllm/", "local/")
 
 
@@ -30,11 +32,13 @@ def plain_name(model: str) -> tuple[str, list[str]]:
     return name, tiers
 
 
-def same_version(name: str, listed: str) -> bool:
+def same_model(name: str, listed: str) -> bool:
     """The catalogue matches by prefix, which would price `claude-opus-4-10` as Opus 4.1."""
 
     def version(text: str) -> str | None:
         found = _VERSION.search(text)
         return found and found[0].replace(".", "-").removesuffix("-0")
 
+    if name.startswith(listed) and _ANOTHER.search(name, len(listed)):
+        return False
     return not name.startswith("claude-") or version(name) in (None, version(listed))
