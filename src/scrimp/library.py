@@ -81,7 +81,6 @@ def price(
     if min(msgspec.structs.astuple(usage)) < 0 or usage.cache_write_long > usage.cache_write:
         raise ScrimpError("No count may be negative, nor cache_write_long exceed cache_write.")
     moment = (at or datetime.now()).astimezone(UTC)
-    tier = "" if tier in ("standard", "default") else tier  # as providers name the usual one
     card = (settings or load_settings()).catalogue().card(model, tier, moment.date())
     return usd(card.rates(usage.prompt, int(moment.timestamp() * 1000)).cost(usage))
 

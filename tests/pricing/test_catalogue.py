@@ -30,6 +30,7 @@ def price(model, usage, tier="", day=OCTOBER, toml="", at=0):
         ("claude-opus-4-8", "fast+us", Usage(K), 1.1),
         ("claude-sonnet-4-6", "priority", Usage(K), 0.3),
         ("claude-sonnet-4-6", "batch", Usage(K), 0.15),
+        ("claude-sonnet-4-6", "standard", Usage(K), 0.3),
         ("claude-sonnet-4-6", "", Usage(9 * K), 2.7),
         ("claude-sonnet-4-20250514", "", Usage(3 * K), 1.8),
         ("claude-haiku-5-5", "", Usage(K), 0.01),

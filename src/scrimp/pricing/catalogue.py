@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _TOKEN_RATES = ("input", "output", "cache_read", "cache_write", "cache_write_long")
 _PICO = {**dict.fromkeys(_TOKEN_RATES, 10**6), "web_search": 10**9}
+_USUAL_TIER = {"", "standard", "default"}
 
 
 class Catalogue:
@@ -102,7 +103,7 @@ class Catalogue:
         window = window or (info.context_window if info else None)
 
         factors = {t: _exact(factor) for rule in rules for t, factor in rule.tiers.items()}
-        tiers = {*filter(None, tier.split("+")), *implied}
+        tiers = {*tier.split("+"), *implied} - _USUAL_TIER
         listed_tier = None
         if info:
             listed_tier = next((t for t in sorted(tiers) if listed.variant(info, t)), None)
