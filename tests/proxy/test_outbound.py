@@ -6,7 +6,7 @@ import json
 import pytest
 from yarl import URL
 
-from scrimp.proxy.outbound import corporate_proxy
+from scrimp.proxy.corporate import corporate_proxy
 from scrimp.system.company import network_variables
 from support.anthropic_api import AnthropicApi
 from support.corporate import CorporateProxy, PrivateAuthority
@@ -52,6 +52,10 @@ def test_a_corporate_proxy_and_authority_are_used(home, company, api, variable):
         (GATEWAY, "example.test, .corp.test", False),
         (GATEWAY, "GATEWAY.corp.test:443", False),
         (GATEWAY, "*", False),
+        (GATEWAY, "example.test *.corp.test", False),
+        (GATEWAY, "*.orp.test,10.0.0.0/8", True),
+        ("https://10.1.2.3", "10.0.0.0/8", False),
+        ("https://11.1.2.3", "10.0.0.0/8,::1", True),
         (GATEWAY, "orp.test,gateway.corp.test:8443", True),
         ("https://localhost:8443", "", False),
     ],

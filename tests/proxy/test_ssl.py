@@ -340,6 +340,12 @@ def handshake(server_context, host, trusted):
         return secure.version()
 
 
+def test_no_entry_of_no_proxy_takes_a_provider_past_scrimp():
+    listed = {"NO_PROXY": "*.anthropic.com .openai.com,*.corp.test"}
+    variables = client_variables("http://127.0.0.1:7277", "password", listed)
+    assert variables["NO_PROXY"] == "*.corp.test,localhost,127.0.0.1"
+
+
 def test_the_authority_cannot_vouch_for_another_name():
     authority = Authority()
     assert handshake(authority.server_context("chatgpt.com"), "chatgpt.com", authority.certificate)

@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
-from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
 from xxhash import xxh3_64_hexdigest
 
 from scrimp.config.upstreams import OFFICIAL
 from scrimp.core.errors import ScrimpError
+from scrimp.proxy.corporate import covers, no_proxy_entries
 from scrimp.system.company import CA_FILE_VARIABLES, OUTER_PROXY, PROXY_USER, network_variables
 from scrimp.system.files import file_lock, write_atomically
 from scrimp.system.folders import data_folder
@@ -79,8 +79,8 @@ def client_variables(proxy_url: str, password: str, env: dict[str, str]) -> dict
     # The proxy still obeys the user's whole list, so a provider on it is still reached directly.
     direct = [
         entry
-        for entry in network.get("no_proxy", "").replace(",", " ").split()
-        if not any(proxy_bypass_environment(f"{host}:443", {"no": entry}) for host in HOSTS)
+        for entry in no_proxy_entries(network)
+        if not any(covers(entry, host, 443) for host in HOSTS)
     ]
     proxies = {
         "HTTPS_PROXY": proxy_url.replace("//", f"//{PROXY_USER}:{password}@"),
