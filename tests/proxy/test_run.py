@@ -14,6 +14,7 @@ from aiohttp import web
 from scrimp.proxy import directory
 from scrimp.system.processes import Process
 from support.anthropic_api import AnthropicApi
+from support.corporate import CorporateProxy
 from support.home import ROOT, SCRIMP, billed, need_client
 from support.loopback import Loopback, free_port
 from support.proxy import eventually, serving
@@ -162,6 +163,31 @@ def test_a_corporate_proxy_is_not_asked_for_our_address(home, api):
     env = {"HTTP_PROXY": api.url, "NO_PROXY": "intranet.test", "ANTHROPIC_BASE_URL": api.url}
     with Terminal(home, **env) as terminal:
         assert terminal.ready().agent["env"]["no_proxy"] == "intranet.test,127.0.0.1"
+
+
+def test_claude_still_reaches_its_provider_through_http_proxy_alone(home):
+    need_client("claude")
+    with CorporateProxy({}) as corporate:
+        env = {
+            "SCRIMP_PORT": "0",
+            "HTTP_PROXY": corporate.url,
+            "ANTHROPIC_BASE_URL": "https://gateway.test",
+            "ANTHROPIC_API_KEY": "sk-ant-made-up",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "CLAUDE_CODE_MAX_RETRIES": "0",
+        }
+        home.scrimp("run", "claude", "-p", "hi", env=env, cwd=home.repository(), check=False)
+    assert set(corporate.asked) == {"gateway.test:443"}
+
+
+def test_an_agent_that_needs_socks_runs_direct(home, api):
+    socks = {"ALL_PROXY": f"socks5h://127.0.0.1:{free_port()}"}
+    with Terminal(home, **socks) as terminal:
+        assert terminal.ready().agent["port"] is None
+        assert "SOCKS" in terminal.leave()
+    with Terminal(home, ANTHROPIC_BASE_URL=api.url, **socks) as terminal:
+        assert terminal.ready().ask() == 200
+    assert home.counts() == api.served
 
 
 def test_the_exit_code_streams_and_default_agent_are_kept(home):

@@ -24,6 +24,8 @@ from scrimp.system.processes import Process, find_program, run_in_front
 #: Each has a module beside this one. Any other program is planned by `command`.
 AGENTS = ("claude", "codex", "gemini", "aider", "opencode")
 _WITH_LOGS = ("claude", "codex", "gemini")
+#: Without an HTTPS_PROXY, these send HTTPS through HTTP_PROXY.
+_WITH_ONE_PROXY = ("claude", "gemini")
 
 Say = Callable[[str], None]
 
@@ -64,13 +66,15 @@ def run(argv: list[str], settings: Settings, chosen: Collection[str], label: str
     terminal = Terminal(
         secrets.token_hex(16),
         _upstreams(bases, upstreams, settings.port),
-        network_variables(given.env | plan.env),
+        _network(agent, given.env | plan.env),
         agent,
         well_formed(os.getcwd()),
         well_formed(label),
         [Process.of(os.getpid())],
         choices=settings.choices(),
     )
+    if all(_needs_socks(terminal.upstreams[name], terminal.network) for name in plan.bases):
+        return direct("scrimp cannot connect through your SOCKS proxy", plan.bases)
     if settings.ssl:
         terminal.intercepted = _upstreams({}, upstreams, settings.port)
     start = [name for name in plan.bases if terminal.upstreams[name].command]
@@ -97,6 +101,23 @@ def run(argv: list[str], settings: Settings, chosen: Collection[str], label: str
     finally:
         membership.leave()
     return direct(why, plan.bases)
+
+
+def _network(agent: str, env: dict[str, str]) -> dict[str, str]:
+    network = network_variables(env)
+    if agent in _WITH_ONE_PROXY and "http_proxy" in network:
+        network.setdefault("https_proxy", network["http_proxy"])
+    return network
+
+
+def _needs_socks(upstream: Upstream, network: dict[str, str]) -> bool:
+    if not any(value.lower().startswith("socks") for value in network.values()):
+        return False
+    from yarl import URL
+
+    from scrimp.proxy.corporate import corporate_proxy
+
+    return (corporate_proxy(URL(upstream.url), network) or "").lower().startswith("socks")
 
 
 def _upstreams(
