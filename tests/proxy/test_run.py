@@ -301,6 +301,24 @@ def test_a_program_that_cannot_be_pointed_at_the_users_upstream_is_not_run(home)
     assert (done.returncode, done.stdout) == (1, "") and "your anthropic upstream" in done.stderr
 
 
+@pytest.mark.parametrize(
+    ("agent", "upstream", "file", "text"),
+    [
+        ("gemini", "gemini", "project/.env", "HTTPS_PROXY=http://proxy.test"),
+        ("gemini", "gemini", ".gemini/settings.json", "{"),
+        ("aider", "anthropic", "project/.env", "OPENAI_API_BASE=https://gateway.test"),
+        ("codex", "openai", ".codex/config.toml", "model ="),
+        ("opencode", "anthropic", ".config/opencode/opencode.json", "{"),
+    ],
+)
+def test_no_agent_is_run_past_the_users_upstream(home, agent, upstream, file, text):
+    home.write(file, text)
+    (program := home.write(f"bin/{agent}", "#!/bin/sh\necho ran\n")).chmod(0o700)
+    options = {"cwd": home.repository(), "env": {"GEMINI_API_KEY": "k"}, "check": False}
+    done = home.scrimp("run", f"--upstream={upstream}=http://127.0.0.1:9", program, **options)
+    assert (done.returncode, done.stdout) == (1, "") and f"your {upstream} upstream" in done.stderr
+
+
 def test_ssl_meters_claude_without_losing_its_organisations_settings(home):
     home.write(".claude/remote-settings.json", '{"model": "opus"}')
     claude = home.write("bin/claude", '#!/bin/sh\necho "$ANTHROPIC_BASE_URL $HTTPS_PROXY"\n')

@@ -32,7 +32,8 @@ def plan(given: Launch) -> Plan:
         texts[str(path)] = read_text(path)
     for where, text in texts.items():
         if found := _REDIRECT(text):
-            raise Unproxied(f"{where} sets {found[1]}")
+            others = [name for name in _VARIABLES if name not in found[1].lower()]
+            raise Unproxied(f"{where} sets {found[1]}", *others)
     variables = command.by_variables(given, _VARIABLES)
     bases = {name: base.removesuffix("/v1/messages") for name, base in variables.bases.items()}
 

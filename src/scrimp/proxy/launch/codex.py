@@ -24,6 +24,7 @@ _ELSEWHERE = {
     "--remote": "it runs on a remote server",
     "--cloud": "it runs on Codex Cloud",
 }
+_UPSTREAMS = ("openai", "chatgpt")
 _PERSONAL_PLANS = ("free", "go", "plus", "pro", "prolite", "team")
 
 
@@ -88,7 +89,7 @@ def _config(given: Launch, home: Path) -> Table:
 def _backend(config: Table, home: Path, given: Launch) -> str:
     """Of a ChatGPT login. Behind any base URL, Codex stops applying a workspace's data region."""
     if not (given.env.get("CODEX_API_KEY") and "exec" in given.argv):
-        login = read_table(home / "auth.json", json_with_comments)
+        login = read_table(home / "auth.json", json_with_comments, *_UPSTREAMS)
         if not login and config.get("cli_auth_credentials_store") in ("keyring", "auto"):
             raise Unproxied("its login is in the keyring, and may be tied to a data region")
         token = lookup(login, "tokens", "id_token")
@@ -109,7 +110,7 @@ def _plan(token: object) -> object:
 
 
 def _read(path: Path) -> Table:
-    return read_table(path, toml_table)
+    return read_table(path, toml_table, *_UPSTREAMS)
 
 
 def _override(text: str) -> Table:

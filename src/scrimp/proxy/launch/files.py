@@ -28,11 +28,13 @@ def dotenv(text: str) -> Table:
     return {line.key: line.value or "" for line in lines if line.key}
 
 
-def read_table(path: Path, parse: Callable[[str], Table]) -> Table:
+def read_table(path: Path, parse: Callable[[str], Table], *upstreams: str) -> Table:
+    """`upstreams` are those that the agent uses."""
     try:
         return parse(read_text(path))
     except BAD_DATA:
-        raise Unproxied(f"{path} cannot be read, so where it sends requests is unknown") from None
+        reason = f"{path} cannot be read, so where it sends requests is unknown"
+        raise Unproxied(reason, *upstreams) from None
 
 
 def merged(*layers: Table) -> Table:

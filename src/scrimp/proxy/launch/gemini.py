@@ -67,7 +67,8 @@ def _settings(env: dict[str, str], home: Path) -> Table:
     system = Path(env.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or folder / "settings.json")
     defaults = env.get("GEMINI_CLI_SYSTEM_DEFAULTS_PATH") or system.parent / "system-defaults.json"
     own = [folder / ".gemini/settings.json" for folder in (home, Path.cwd())]
-    return merged(*(read_table(Path(p), json_with_comments) for p in (defaults, *own, system)))
+    paths = map(Path, (defaults, *own, system))
+    return merged(*(read_table(path, json_with_comments, "gemini") for path in paths))
 
 
 def _file_variables(given: Launch, settings: Table, home: Path) -> dict[str, str]:
@@ -81,8 +82,9 @@ def _file_variables(given: Launch, settings: Table, home: Path) -> dict[str, str
     )
     if (path := next((path for path in paths if path.exists()), None)) is None:
         return {}
-    env = {name: v for name, v in read_table(path, dotenv).items() if name not in given.env}
+    written = read_table(path, dotenv, "gemini")
+    env = {name: value for name, value in written.items() if name not in given.env}
     redirects = [BASE_URL] * (BASE_URL in env) + list(network_variables(env))
     if redirects and path not in (home / ".env", home / ".gemini/.env"):
-        raise Unproxied(f"{path} sets {redirects[0].upper()}")
+        raise Unproxied(f"{path} sets {redirects[0].upper()}", *["gemini"] * (BASE_URL not in env))
     return env

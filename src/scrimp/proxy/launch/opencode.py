@@ -15,6 +15,7 @@ from scrimp.proxy.launch.files import Table, merged, read_table, read_text
 from scrimp.proxy.launch.plan import Launch, Plan, Unproxied
 
 _INLINE = "OPENCODE_CONFIG_CONTENT"
+_UPSTREAMS = ("anthropic", "openai")
 _FILES = ("opencode.json", "opencode.jsonc")
 _VERSIONED = re.compile(r"/v1/?$").search
 _PLAIN_URL = re.compile(r"https?://[^{}]+").fullmatch
@@ -25,14 +26,14 @@ def plan(given: Launch) -> Plan:
     try:
         inline = json_with_comments(given.env.get(_INLINE, ""))
     except BAD_DATA:
-        raise Unproxied(f"{_INLINE} is not valid JSON") from None
+        raise Unproxied(f"{_INLINE} is not valid JSON", *_UPSTREAMS) from None
     providers = merged(*_own_settings(given.env), inline).get("provider")
     own = {
         f"opencode-{number}": (name, base)
         for number, name in enumerate(providers if isinstance(providers, dict) else ())
         if (base := _base_url(lookup(providers, name), given.env)) and not _SIGNS_REQUESTS(name)
     }
-    names = {name: command.VARIABLES[name] for name in ("anthropic", "openai")}
+    names = {name: command.VARIABLES[name] for name in _UPSTREAMS}
     if not _VERSIONED(given.env.get("ANTHROPIC_BASE_URL") or "/v1"):
         del names["anthropic"]  # OpenCode adds no version to it, so it is meant for another client.
     command.check_env_files(given)
@@ -71,4 +72,4 @@ def _own_settings(env: dict[str, str]) -> list[Table]:
         for path in (folder / inner / name for inner in ("", ".opencode") for name in _FILES):
             if path not in paths and "baseURL" in read_text(path):
                 raise Unproxied(f"{path} sets baseURL")
-    return [read_table(path, json_with_comments) for path in paths]
+    return [read_table(path, json_with_comments, *_UPSTREAMS) for path in paths]
