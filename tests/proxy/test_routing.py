@@ -106,6 +106,14 @@ def test_the_token_is_checked_and_never_forwarded(home):
     assert TOKEN not in repr([(r.path, dict(r.headers)) for r in api.received])
 
 
+def test_a_token_in_base64_works_in_the_path(home):
+    env = {"SCRIMP_TOKEN": "/q3Zx+7w/Kd0aB1cD2eF3g=="}
+    with AnthropicApi() as api, serving(home, env=env, anthropic=api.url) as proxy:
+        assert proxy.send(path="/k//q3Zx+7w/v1/messages").status == 401
+        assert proxy.send(path=f"/k/{env['SCRIMP_TOKEN']}/v1/messages").status == 200
+    assert [received.path for received in api.received] == ["/v1/messages"]
+
+
 @pytest.mark.parametrize("opted_in", [False, True])
 def test_a_key_is_supplied_only_on_request_and_never_over_the_clients(home, opted_in):
     env = {"ANTHROPIC_API_KEY": "from-the-environment"}

@@ -30,8 +30,9 @@ def admit(target: str, headers: Headers, token: str, is_terminal: bool) -> str:
         return target
     given = headers.get(TOKEN_HEADER, "")
     if target.startswith("/k/"):
-        given, _, rest = target[3:].partition("/")
-        target = f"/{rest}"
+        length = token.count("/") + 1  # Base64 holds slashes.
+        parts = target[3:].split("/", length)
+        given, target = "/".join(parts[:length]), "/" + "".join(parts[length:])
     if not is_terminal and not same_secret(given, token):
         raise Refused(401, f"send the token in {TOKEN_HEADER}, or start the path with /k/TOKEN.")
     return target
