@@ -11,6 +11,7 @@ from contextlib import ExitStack, suppress
 import pytest
 from aiohttp import web
 
+import scrimp
 from scrimp.proxy import directory
 from scrimp.system.processes import Process
 from support.anthropic_api import AnthropicApi
@@ -148,6 +149,27 @@ def test_a_run_inside_a_run_keeps_the_outer_upstream(home, api):
     done = home.scrimp("run", SCRIMP, "run", *FAKE_AGENT, env=env, input="hi\n")
     assert done.stdout.endswith("\n200\n")
     assert home.sql("SELECT count(*) FROM observations") == [(1,)]
+
+
+@pytest.mark.parametrize("path", ["", "/k/a-token-of-some-length/work"])
+def test_a_runs_flags_apply_when_the_base_url_is_a_running_scrimps(home, api, path):
+    env = {"SCRIMP_TOKEN": "a-token-of-some-length"} if path else {}
+    upstreams = {"anthropic": f"{api.url}/plain", "work": f"{api.url}/work"}
+    with (
+        serving(home, env=env, **upstreams) as always_on,
+        Terminal(home, "--label=mine", ANTHROPIC_BASE_URL=always_on.url + path) as terminal,
+    ):
+        assert terminal.ready().ask() == 200
+    (received,) = api.received
+    assert received.path == f"/{'work' if path else 'plain'}/v1/messages"
+    assert scrimp.build_snapshot()["label"] == "mine"
+
+
+def test_the_innermost_runs_label_applies(home, api):
+    env = {"SCRIMP_PORT": "0", "ANTHROPIC_BASE_URL": api.url}
+    runs = [word for label in "abc" for word in (SCRIMP, "run", "--label", label)]
+    home.execute(*runs, *FAKE_AGENT, env=env, input="hi\n")
+    assert scrimp.build_snapshot()["label"] == "c"
 
 
 def test_the_agents_base_url_beats_the_settings_and_a_flag_beats_both(home, api):

@@ -11,6 +11,7 @@ from collections.abc import Awaitable, Callable
 
 import msgspec
 from aiohttp import web
+from msgspec.structs import replace
 
 from scrimp import __version__
 from scrimp.config.settings import Settings
@@ -35,7 +36,7 @@ from scrimp.proxy.relay import Relay
 from scrimp.proxy.routing import Refused, route, vendor_of
 from scrimp.proxy.saver import Saver
 from scrimp.proxy.status_files import StatusFiles
-from scrimp.proxy.terminals import Terminal
+from scrimp.proxy.terminals import DEFAULT_ID, Terminal
 from scrimp.proxy.tunnel import Tunnels
 from scrimp.system.company import is_loopback, network_variables, reachable
 from scrimp.system.faults import note_fault
@@ -155,6 +156,8 @@ class Proxy:
                 return await self._control(request)
             if named := _TERMINAL.fullmatch(target):
                 terminal, target = await self._terminal(named[1]), named[2]
+                while outer := _TERMINAL.fullmatch(target):
+                    terminal, target = await self._within(terminal, outer[1]), outer[2]
             target = admit(target, headers, self.settings.token, is_terminal=bool(named))
             if target == "/health":
                 return await self._health()
@@ -195,6 +198,10 @@ class Proxy:
                 502, "the `scrimp run` that gave out this address has ended. Run it again."
             )
         return self.terminals[id]
+
+    async def _within(self, terminal: Terminal, id: str) -> Terminal:
+        outer = self.default if id == DEFAULT_ID else await self._terminal(id)
+        return replace(terminal, upstreams=outer.upstreams, network=outer.network)
 
     async def _control(self, request: web.BaseRequest) -> web.Response:
         """A launcher joins with PUT, again when its agent starts, and leaves with DELETE."""

@@ -6,11 +6,15 @@ from scrimp.config.upstreams import Upstream
 from scrimp.core.choices import Choices
 from scrimp.system.processes import Process
 
+#: Stands in a base URL for the terminal that is made from the proxy's own settings.
+DEFAULT_ID = "_"
+
 
 class Terminal(Struct):
     """Its id is a secret, and stands in its base URL: `/t/<id>/<upstream>`.
 
-    Requests that name no terminal get one made from the proxy's own settings.
+    Requests that name no terminal get one made from the proxy's own settings. After
+    `/t/<id>/t/<other>`, the other says where a request goes, and the first still says whose it is.
     """
 
     id: str = ""

@@ -17,7 +17,7 @@ from scrimp.core.formats import well_formed
 from scrimp.proxy import directory
 from scrimp.proxy.launch.plan import Launch, Planner, Unproxied, bypassing_loopback
 from scrimp.proxy.sharing import Membership, occupant
-from scrimp.proxy.terminals import Terminal
+from scrimp.proxy.terminals import DEFAULT_ID, Terminal
 from scrimp.system.company import network_variables
 from scrimp.system.processes import Process, find_program, run_in_front
 
@@ -60,7 +60,7 @@ def run(argv: list[str], settings: Settings, chosen: Collection[str], label: str
         for name, base in plan.bases.items()
         if base and name not in chosen
     }
-    # An address of a running scrimp is left as it is: only that proxy knows where it leads.
+    # An address of a running scrimp keeps its path: only that proxy knows where it leads.
     ports = {listing.port for listing in directory.running()}
     ours = {name: base for name, base in bases.items() if local_port(base) in ports}
     terminal = Terminal(
@@ -89,8 +89,12 @@ def run(argv: list[str], settings: Settings, chosen: Collection[str], label: str
 
             plan = intercepting(plan, given, membership.listing.url, terminal.id, say)
         with tempfile.TemporaryDirectory(prefix="scrimp-") as folder:
-            urls = {name: f"{membership.listing.url}/t/{terminal.id}/{name}" for name in plan.bases}
-            launch = plan.launch(urls | ours, Path(folder))
+            own = f"{membership.listing.url}/t/{terminal.id}"
+            urls = {name: f"{own}/{name}" for name in plan.bases}
+            for name, base in ours.items():
+                joined = local_port(base) == membership.listing.port
+                urls[name] = own + _outer_path(base) if joined else base
+            launch = plan.launch(urls, Path(folder))
             env = bypassing_loopback(launch.env | plan.env)
             # The agent's hooks shorten output too, and must obey this run's flags.
             env["SCRIMP_PROFILE"] = settings.profile
@@ -101,6 +105,11 @@ def run(argv: list[str], settings: Settings, chosen: Collection[str], label: str
     finally:
         membership.leave()
     return direct(why, plan.bases)
+
+
+def _outer_path(base: str) -> str:
+    path = urlsplit(base).path
+    return path if path.startswith("/t/") else f"/t/{DEFAULT_ID}{path}"
 
 
 def _network(agent: str, env: dict[str, str]) -> dict[str, str]:
