@@ -181,6 +181,15 @@ def test_the_agents_base_url_beats_the_settings_and_a_flag_beats_both(home, api)
     assert [received.path.split("/")[1] for received in api.received] == ["file", "own", "named"]
 
 
+def test_an_upstream_that_the_agent_would_not_use_is_a_mistake(home, api):
+    done = home.scrimp("run", f"--upstream=claude={api.url}", *FAKE_AGENT, check=False)
+    assert (done.returncode, done.stdout) == (1, "") and "--upstream anthropic or" in done.stderr
+    port = free_port()
+    named = {"ANTHROPIC_BASE_URL": f"http://127.0.0.1:{port}/work"}
+    with Terminal(home, "--port", port, f"--upstream=work={api.url}", **named) as terminal:
+        assert terminal.ready().ask() == 200
+
+
 def test_a_corporate_proxy_is_not_asked_for_our_address(home, api):
     env = {"HTTP_PROXY": api.url, "NO_PROXY": "intranet.test", "ANTHROPIC_BASE_URL": api.url}
     with Terminal(home, **env) as terminal:

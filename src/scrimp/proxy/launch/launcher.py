@@ -11,11 +11,11 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from scrimp.config.settings import Settings
-from scrimp.config.upstreams import Upstream, all_upstreams, checked_url
+from scrimp.config.upstreams import OFFICIAL, Upstream, all_upstreams, checked_url
 from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import well_formed
 from scrimp.proxy import directory
-from scrimp.proxy.launch.plan import Launch, Planner, Unproxied, bypassing_loopback
+from scrimp.proxy.launch.plan import Launch, Plan, Planner, Unproxied, bypassing_loopback
 from scrimp.proxy.sharing import Membership, occupant
 from scrimp.proxy.terminals import DEFAULT_ID, Terminal
 from scrimp.system.company import network_variables
@@ -60,6 +60,7 @@ def run(argv: list[str], settings: Settings, chosen: Collection[str], label: str
         for name, base in plan.bases.items()
         if base and name not in chosen
     }
+    _check_used(chosen, plan)
     # An address of a running scrimp keeps its path: only that proxy knows where it leads.
     ports = {listing.port for listing in directory.running()}
     ours = {name: base for name, base in bases.items() if local_port(base) in ports}
@@ -105,6 +106,14 @@ def run(argv: list[str], settings: Settings, chosen: Collection[str], label: str
     finally:
         membership.leave()
     return direct(why, plan.bases)
+
+
+def _check_used(chosen: Collection[str], plan: Plan) -> None:
+    """With a misspelt name, the key that is meant for that URL would go to the provider."""
+    for name in chosen:
+        if name not in (*OFFICIAL, *plan.bases) and f"/{name}" not in " ".join(plan.bases.values()):
+            uses = " or ".join(plan.bases)
+            raise ScrimpError(f"The agent uses no upstream {name!r}. Give --upstream {uses}.")
 
 
 def _outer_path(base: str) -> str:
