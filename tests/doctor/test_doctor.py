@@ -67,6 +67,12 @@ def test_it_works_when_everything_is_broken_and_changes_nothing(home):
     assert ledger_path().read_bytes() == b"no database" * 100
 
 
+def test_settings_that_keep_the_proxy_from_starting(home, port):
+    home.configure(f'host = "0.0.0.0"\nupstreams.anthropic = "http://localhost:{port}"')
+    code, found = doctor(home)
+    assert code == 1 and "needs a token" in found["proxy"] and "own port" in found["upstreams"]
+
+
 def test_a_newer_ledger(home):
     home.index()
     with closing(sqlite3.connect(ledger_path())) as db:

@@ -10,6 +10,7 @@ from scrimp.config.upstreams import all_upstreams
 from scrimp.proxy.routing import Refused, route
 from scrimp.proxy.terminals import Terminal
 from support.anthropic_api import AnthropicApi
+from support.loopback import free_port
 from support.proxy import ANTHROPIC_HEADERS, serving
 
 TOKEN = "a-token-of-some-length"
@@ -91,6 +92,13 @@ def test_foreign_pages_and_names_are_refused(home, foreign):
 def test_any_address_but_loopback_needs_a_token(home):
     done = home.scrimp("serve", "--host", "0.0.0.0", "--port", "0", check=False)
     assert (done.returncode, "needs a token" in done.stderr) == (1, True)
+
+
+def test_a_proxy_is_never_its_own_upstream(home):
+    port = free_port()
+    flags = ("--port", port, f"--upstream=anthropic=http://localhost:{port}")
+    done = home.scrimp("serve", *flags, check=False)
+    assert (done.returncode, "scrimp's own port" in done.stderr) == (1, True)
 
 
 def test_the_token_is_checked_and_never_forwarded(home):

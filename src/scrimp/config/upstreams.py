@@ -56,6 +56,11 @@ def checked_url(url: str, what: str) -> str:
     raise ScrimpError(f"{what} needs a URL that starts with http:// or https:// and names a host.")
 
 
+def local_port(url: str) -> int | None:
+    parts = urlsplit(url)
+    return parts.port if parts.hostname in ("127.0.0.1", "localhost", "::1") else None
+
+
 def with_flags(
     configured: Mapping[str, str | Upstream], flags: tuple[str, ...]
 ) -> dict[str, str | Upstream]:

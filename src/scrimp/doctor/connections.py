@@ -9,11 +9,12 @@ from urllib.parse import urlsplit
 
 from scrimp import __version__
 from scrimp.config.settings import Settings
-from scrimp.config.upstreams import all_upstreams, checked_url
-from scrimp.doctor.findings import Finding
+from scrimp.config.upstreams import all_upstreams, checked_url, local_port
+from scrimp.doctor.findings import Finding, failure
 from scrimp.proxy import directory
-from scrimp.proxy.launch.launcher import AGENTS, local_port
+from scrimp.proxy.launch.launcher import AGENTS
 from scrimp.proxy.launch.plan import Launch, Unproxied
+from scrimp.proxy.listening import host_problem, loop_problem
 from scrimp.proxy.sharing import occupant
 from scrimp.system.company import is_loopback
 
@@ -21,6 +22,8 @@ _VARIABLES = ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "GOOGLE_GEMINI_BASE_URL")
 
 
 def proxies(settings: Settings) -> Iterator[Finding]:
+    if problem := host_problem(settings):
+        yield failure(problem)
     running = directory.running()
     for listing in running:
         name, stop = f"{listing.url} (process {listing.process.pid})", "Stop that process."
@@ -59,12 +62,11 @@ def _answers(listing: directory.Listing) -> bool:
 
 
 def _configured(settings: Settings) -> Iterator[Finding]:
+    if problem := loop_problem(settings):
+        yield failure(problem)
     for name, upstream in all_upstreams(settings.upstreams).items():
         parts, variable = urlsplit(upstream.url), upstream.key_variable
-        if local_port(upstream.url) == settings.port:
-            remedy = f"Point `upstreams.{name}` at the provider or gateway instead."
-            yield Finding("problem", f"The upstream {name} is scrimp's own port.", remedy)
-        elif parts.scheme == "http" and not is_loopback(parts.hostname or ""):
+        if parts.scheme == "http" and not is_loopback(parts.hostname or ""):
             message = f"The upstream {name} is sent keys and prompts unencrypted."
             yield Finding("warning", message, "Use an https:// URL.")
         if variable and not upstream.key and not os.environ.get(variable):

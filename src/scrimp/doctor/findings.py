@@ -14,7 +14,7 @@ class Finding(Struct):
     check: str = ""
 
 
-def failure(error: Exception | str, remedy: str) -> Finding:
+def failure(error: Exception | str, remedy: str = "") -> Finding:
     """Where the message ends with a remedy of its own, that is the one given."""
     cause, stop, own = str(error).partition(". ")
     return Finding("problem", cause + stop.strip(), own or remedy)

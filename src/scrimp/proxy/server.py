@@ -24,10 +24,11 @@ from scrimp.ledger.calendar import Calendar, find_zone
 from scrimp.ledger.database import open_ledger
 from scrimp.pricing.rates import usd
 from scrimp.proxy import directory
-from scrimp.proxy.access import MIN_TOKEN, admit, same_secret
+from scrimp.proxy.access import admit, same_secret
 from scrimp.proxy.bridges import Bridges
 from scrimp.proxy.dashboard import Dashboard
 from scrimp.proxy.guarding import Guard
+from scrimp.proxy.listening import host_problem, loop_problem
 from scrimp.proxy.metering import Metering
 from scrimp.proxy.outbound import MAX_HEADER_BYTES, Outbound
 from scrimp.proxy.price_watch import PriceWatch
@@ -38,7 +39,7 @@ from scrimp.proxy.saver import Saver
 from scrimp.proxy.status_files import StatusFiles
 from scrimp.proxy.terminals import DEFAULT_ID, Terminal
 from scrimp.proxy.tunnel import Tunnels
-from scrimp.system.company import is_loopback, network_variables, reachable
+from scrimp.system.company import network_variables, reachable
 from scrimp.system.faults import note_fault
 from scrimp.system.processes import Process
 from scrimp.wire.apis import error_body
@@ -55,11 +56,8 @@ class Proxy:
     """A `shared` proxy was started for terminals, and stops when the last of them has left."""
 
     def __init__(self, settings: Settings, shared: bool = False) -> None:
-        if not is_loopback(settings.host) and len(settings.token) < MIN_TOKEN:
-            raise ScrimpError(
-                f"Listening on {settings.host} needs a token of at least {MIN_TOKEN} characters."
-                " Set SCRIMP_TOKEN, or `token` in the settings file."
-            )
+        if problem := host_problem(settings) or loop_problem(settings):
+            raise ScrimpError(problem)
         self.settings, self._shared = settings, shared
         network = network_variables(dict(os.environ))
         self.default = Terminal(

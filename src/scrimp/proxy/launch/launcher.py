@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from scrimp.config.settings import Settings
-from scrimp.config.upstreams import OFFICIAL, Upstream, all_upstreams, checked_url
+from scrimp.config.upstreams import OFFICIAL, Upstream, all_upstreams, checked_url, local_port
 from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import well_formed
 from scrimp.proxy import directory
@@ -160,8 +160,3 @@ def _upstreams(
         else upstream
         for name, upstream in upstreams.items()
     }
-
-
-def local_port(url: str) -> int | None:
-    parts = urlsplit(url)
-    return parts.port if parts.hostname in ("127.0.0.1", "localhost", "::1") else None
