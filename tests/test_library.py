@@ -5,12 +5,14 @@ import socket
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime
+from pathlib import Path
 
 import anthropic
 import pytest
 
 import scrimp
 from scrimp import library
+from scrimp.config.reference import described
 from support.anthropic_api import AnthropicApi
 from support.home import ROOT, billed
 from support.proxy import eventually
@@ -116,3 +118,48 @@ def test_a_saved_dashboard_holds_the_period_asked_for(home):
     scrimp.save_dashboard("page.html", since=date(2026, 10, 2))
     page = (home.path / "page.html").read_text()
     assert '"session":"late"' in page and '"session":"early"' not in page
+
+
+USAGE = scrimp.Usage(input=500_000)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "said"),
+    [
+        (lambda: scrimp.price(None, USAGE), "`model` must be a string, not NoneType"),
+        (lambda: scrimp.price("a", {"input": 1}), "`usage` must be a scrimp.Usage, not dict"),
+        (lambda: scrimp.price("a", scrimp.Usage(cache_read=None)), "`cache_read` must be a number"),
+        (lambda: scrimp.price("a", USAGE, at=date(2026, 1, 1)), "`at` must be a datetime"),
+        (lambda: scrimp.load_rollups(since="2026-01-01"), "`since` must be a date, not str"),
+        (lambda: scrimp.load_rollups(until=datetime(2026, 1, 1)), "whole days"),
+        (lambda: scrimp.load_rollups(since=date(2026, 2, 1), until=date(2026, 1, 1)), "is after"),
+        (lambda: scrimp.load_rollups(settings={}), "must be a scrimp.Settings"),
+        (lambda: scrimp.build_snapshot(5), "`session` must be a string"),
+        (lambda: scrimp.format_status({}), "Not a version 1 snapshot"),
+        (lambda: scrimp.save_dashboard(None), "`path` must be a path"),
+        (lambda: scrimp.start_proxy(port=70_000), "65535 - at `port`"),
+        (lambda: scrimp.start_proxy(upstreams="http://127.0.0.1:9"), "must be a dict"),
+        (lambda: scrimp.start_proxy(upstreams={"anthropic": None}), "at `upstreams"),
+        (lambda: scrimp.start_proxy(settings=scrimp.Settings(profile="LEAN")), "choose from lean"),
+        (lambda: scrimp.start_proxy(settings=scrimp.Settings(host=object())), "be a setting"),
+        (lambda: scrimp.run_agent(["sleep", 1]), "strings and paths, not int"),
+    ],
+)
+def test_a_wrong_argument_is_named(mistake, said):
+    with pytest.raises(scrimp.ScrimpError, match=re.escape(said)):
+        mistake()
+
+
+def test_settings_are_written_as_in_the_file_and_paths_are_taken(home):
+    rule = {"model": "homemade", "since": date(2026, 1, 1), "input": 2}
+    settings = scrimp.Settings(port=0, prices=[rule], status_dirs=[home.path / "status"])
+    assert scrimp.price("homemade", USAGE, settings=settings) == 1
+    assert scrimp.run_agent([Path(sys.executable), "-c", "exit(3)"], settings=settings) == 3
+    scrimp.save_dashboard("~/page.html")
+    assert (home.path / "page.html").exists()
+
+
+def test_every_kind_of_loaded_setting_can_be_passed_back(home):
+    examples = [line for setting in described() for line in setting.examples]
+    home.configure("\n".join([*examples, 'upstreams.a = { url = "http://a.test", key = "k" }']))
+    assert scrimp.price("my-model", USAGE, settings=scrimp.load_settings()) == 0.5

@@ -1,18 +1,21 @@
 """The library API, which `scrimp` itself offers. See docs/library.md."""
 
+import os
 import threading
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, date, datetime
+from numbers import Real
 from pathlib import Path
+from types import UnionType
 from typing import Any, get_args
 
 import msgspec
 from msgspec.structs import replace
 
 from scrimp.agent.status_format import Style, status_text
-from scrimp.config.settings import Settings, load_settings
+from scrimp.config.settings import Settings, checked_settings, load_settings
 from scrimp.core.errors import ScrimpError
 from scrimp.core.times import now_ms
 from scrimp.core.turn import Usage
@@ -49,13 +52,14 @@ def start_proxy(
     *, port: int = 0, upstreams: Mapping[str, str] | None = None, settings: Settings | None = None
 ) -> RunningProxy:
     """Start a proxy on a thread, and return once it listens. Port 0 takes any free one."""
-    settings = settings or load_settings()
+    _expect(Mapping | None, "a dict", upstreams=upstreams)
+    settings = _chosen(settings)
     merged = {**settings.upstreams, **(upstreams or {})}
-    return RunningProxy(replace(settings, port=port, upstreams=merged))
+    return RunningProxy(_chosen(replace(settings, port=port, upstreams=merged), "start_proxy"))
 
 
 def run_agent(
-    argv: Sequence[str] | str = "", *, label: str = "", settings: Settings | None = None
+    argv: Sequence[str | Path] | str = "", *, label: str = "", settings: Settings | None = None
 ) -> int:
     """As `scrimp run`. Returns the agent's exit code, or minus the signal that ended it."""
     from scrimp.proxy.launch.launcher import run
@@ -63,9 +67,13 @@ def run_agent(
 
     if threading.current_thread() is not threading.main_thread():
         raise ScrimpError("run_agent passes signals on, so call it from the main thread.")
-    settings = settings or load_settings()
+    _expect(Sequence, "a list of words or a command line", argv=argv)
+    _expect(str, "a string", label=label)
+    for word in argv:
+        _expect(str | os.PathLike, "made of strings and paths", argv=word)
+    settings = _chosen(settings)
     argv = argv or settings.agent
-    words = command_words(argv) if isinstance(argv, str) else list(argv)
+    words = command_words(argv) if isinstance(argv, str) else [os.fspath(word) for word in argv]
     return run(words, settings, (), label, lambda m: warnings.warn(f"scrimp: {m}", stacklevel=1))
 
 
@@ -78,10 +86,15 @@ def price(
     settings: Settings | None = None,
 ) -> float | None:
     """The dollars that one request costs, now or `at` another time. None is unknown."""
-    if min(msgspec.structs.astuple(usage)) < 0 or usage.cache_write_long > usage.cache_write:
+    _expect(str, "a string", model=model, tier=tier)
+    _expect(datetime | None, "a datetime", at=at)
+    _expect(Usage, "a scrimp.Usage", usage=usage)
+    counts = msgspec.structs.asdict(usage)
+    _expect(Real, "a number", **counts)
+    if not all(n >= 0 for n in counts.values()) or usage.cache_write_long > usage.cache_write:
         raise ScrimpError("No count may be negative, nor cache_write_long exceed cache_write.")
     moment = (at or datetime.now()).astimezone(UTC)
-    card = (settings or load_settings()).catalogue().card(model, tier, moment.date())
+    card = _chosen(settings).catalogue().card(model, tier, moment.date())
     return usd(card.rates(usage.prompt, int(moment.timestamp() * 1000)).cost(usage))
 
 
@@ -89,7 +102,8 @@ def build_snapshot(
     session: str | None = None, *, settings: Settings | None = None
 ) -> Snapshot | None:
     """The latest turn of this conversation, or of the latest one. None before its first turn."""
-    with _history(settings or load_settings()) as (db, calendar):
+    _expect(str | None, "a string", session=session)
+    with _history(_chosen(settings)) as (db, calendar):
         return snapshot_of(db, latest.find_session(db, session), calendar, now_ms())
 
 
@@ -101,7 +115,9 @@ def format_status(
     settings: Settings | None = None,
 ) -> str:
     """The status line for a terminal of this many columns. With no width, nothing is left out."""
-    chosen = settings or load_settings()
+    _expect(int | None, "a whole number", width=width)
+    snapshot = None if snapshot is None else validate_snapshot(snapshot)
+    chosen = _chosen(settings)
     style = Style(chosen.warn_pct, chosen.crit_pct, color, chosen.stale_after_s)
     return status_text(snapshot, style, width, now_ms())
 
@@ -116,7 +132,8 @@ def load_rollups(
     """The `rows` and `totals` that `scrimp report KIND --json` prints."""
     if kind not in get_args(Kind):
         raise ScrimpError(f"Unknown rollup {kind!r}. Choose from {', '.join(get_args(Kind))}.")
-    settings = settings or load_settings()
+    _check_period(since, until)
+    settings = _chosen(settings)
     with _history(settings) as (db, calendar):
         span = calendar.span(since, until)
         found = report(db, Question(kind, calendar, now_ms(), span, only_agents(settings.sources)))
@@ -135,12 +152,39 @@ def save_dashboard(
     from scrimp.web.export import export_dashboard
     from scrimp.web.scope import Scope
 
-    settings = settings or load_settings()
+    _expect(str | os.PathLike, "a path", path=path)
+    _check_period(since, until)
+    settings = _chosen(settings)
     with _history(settings) as (db, calendar):
         span = calendar.span(since, until)
-        export_dashboard(
-            Scope(db, calendar, now_ms(), span, only_agents(settings.sources)), Path(path)
-        )
+        scope = Scope(db, calendar, now_ms(), span, only_agents(settings.sources))
+        export_dashboard(scope, Path(os.path.expanduser(path)))
+
+
+def _expect(kind: type | UnionType, wanted: str, **arguments: object) -> None:
+    for name, value in arguments.items():
+        if not isinstance(value, kind):
+            raise ScrimpError(f"`{name}` must be {wanted}, not {type(value).__name__}.")
+
+
+def _check_period(since: date | None, until: date | None) -> None:
+    _expect(date | None, "a date", since=since, until=until)
+    if isinstance(since, datetime) or isinstance(until, datetime):
+        raise ScrimpError("`since` and `until` are whole days. Pass a datetime's .date().")
+    if since and until and since > until:
+        raise ScrimpError(f"`since` {since} is after `until` {until}.")
+
+
+def _chosen(settings: Settings | None, origin: str = "settings") -> Settings:
+    """`Settings(...)` checks nothing, so what it was given is read as a file's values would be."""
+    if settings is None:
+        return load_settings()
+    _expect(Settings, "a scrimp.Settings", settings=settings)
+    try:
+        values = msgspec.to_builtins(settings, enc_hook=os.fspath)
+    except TypeError as error:
+        raise ScrimpError(f"{origin}: a value cannot be a setting: {error}.") from None
+    return checked_settings(values, origin)
 
 
 @contextmanager

@@ -189,14 +189,14 @@ _LISTS = ("sources", "status_dirs")
 def load_settings() -> Settings:
     values = _from_file()
     if values:
-        _checked(values, str(config_file()))
+        checked_settings(values, str(config_file()))
     for name, value in _from_variables(os.environ).items():
-        _checked({name: value}, f"SCRIMP_{name.upper()}")
+        checked_settings({name: value}, f"SCRIMP_{name.upper()}")
         values[name] = value
-    return _checked(values, "settings") if values else Settings()
+    return checked_settings(values, "settings") if values else Settings()
 
 
-def _checked(values: dict[str, Any], origin: str) -> Settings:
+def checked_settings(values: dict[str, Any], origin: str) -> Settings:
     try:
         return msgspec.convert(values, Settings, strict=False)
     except msgspec.ValidationError as error:
