@@ -50,8 +50,9 @@ def test_warnings_leave_the_exit_code_alone(home):
     ledger_path().chmod(0o644)
     note_fault("testing the doctor", OSError("No space left on device"))
     home.write(faults_path(), b'\xff\n[1]\n{"at": "x"}\n', append=True)
+    home.write(ledger_path().with_name("prices.json"), "{")
     code, found = doctor(home)
-    assert code == 0
+    assert code == 0 and "refreshed prices are damaged" in found["prices"]
     assert "home-made (1 request)" in found["prices"] and "other users" in found["ledger"]
     assert "s1.jsonl" in found["logs"] and "~/gone does not exist" in found["logs"]
     assert "testing the doctor (1 time" in found["faults"] and "unencrypted" in found["upstreams"]

@@ -14,6 +14,7 @@ from scrimp.ledger.cards import reprice
 from scrimp.ledger.database import ledger_path, open_ledger
 from scrimp.pricing.catalogue import Catalogue
 from scrimp.pricing.rates import Rates
+from scrimp.pricing.refreshed import DAMAGED
 from scrimp.providers import openrouter
 from scrimp.providers.definitions import presets
 from scrimp.system.network import Client
@@ -44,7 +45,7 @@ def show(models: tuple[str, ...], day: date | None, tier: str, as_json: bool) ->
     names = list(map(printable, models)) or _used() or [m.id for p in presets() for m in p.models]
     rows = [row for name in names for row in _rows(name, catalogue, tier, day)]
     if catalogue.is_damaged:
-        warn("The refreshed prices are damaged, and left out. Run `scrimp prices update` again.")
+        warn(DAMAGED)
     if as_json:
         print_json({"date": day, "tier": tier, "rows": rows})
         return

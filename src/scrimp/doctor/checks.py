@@ -25,7 +25,7 @@ def examine() -> list[Finding]:
         replace(config, check="config"),
         *ledger,
         *_run("logs", lambda: history.logs(settings, sound)),
-        *(_run("prices", history.prices) if sound else ()),
+        *(_run("prices", lambda: history.prices(settings)) if sound else ()),
         *_run("hooks", _hooks),
         *_run("proxy", lambda: connections.proxies(settings)),
         *_run("upstreams", lambda: connections.upstreams(settings)),

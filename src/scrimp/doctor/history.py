@@ -7,14 +7,17 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from scrimp.config.settings import Settings
 from scrimp.core.formats import plural
-from scrimp.doctor.findings import Finding
+from scrimp.doctor.findings import Finding, failure
 from scrimp.ledger import queries
 from scrimp.ledger.database import format_of, ledger_path, open_ledger
 from scrimp.logs.agents import built_in_agents, log_files, log_folders, select_agents
 from scrimp.logs.indexer import index
 from scrimp.logs.places import expand
+from scrimp.pricing.refreshed import DAMAGED
 from scrimp.reports.names import UNKNOWN
 from scrimp.system.folders import config_file
 
@@ -78,7 +81,9 @@ def logs(settings: Settings, indexes: bool) -> Iterator[Finding]:
         yield Finding("warning", f"{more} could not be read in full.", remedy)
 
 
-def prices() -> Iterator[Finding]:
+def prices(settings: Settings) -> Iterator[Finding]:
+    if settings.catalogue().is_damaged:
+        yield replace(failure(DAMAGED), status="warning")
     with open_ledger(wait_s=5) as db:
         groups = [group for group in queries.spend(db, ("model",)) if group.spend.unpriced]
     groups.sort(key=lambda group: -group.spend.unpriced)

@@ -8,6 +8,7 @@ from msgspec import Struct
 from scrimp.pricing.rules import PriceRule
 
 FILE_NAME = "prices.json"
+DAMAGED = "The refreshed prices are damaged, and left out. Run `scrimp prices update` again."
 
 _DATED = re.compile(r"-(?:\d{8}|\d{4}-\d\d-\d\d)$")
 
