@@ -6,7 +6,7 @@ import json
 import pytest
 from yarl import URL
 
-from scrimp.proxy.corporate import corporate_proxy
+from scrimp.proxy.outbound import corporate_proxy
 from scrimp.system.company import network_variables
 from support.anthropic_api import AnthropicApi
 from support.corporate import CorporateProxy, PrivateAuthority

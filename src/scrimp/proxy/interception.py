@@ -14,8 +14,14 @@ from xxhash import xxh3_64_hexdigest
 
 from scrimp.config.upstreams import OFFICIAL
 from scrimp.core.errors import ScrimpError
-from scrimp.proxy.corporate import covers, no_proxy_entries
-from scrimp.system.company import CA_FILE_VARIABLES, OUTER_PROXY, PROXY_USER, network_variables
+from scrimp.system.company import (
+    CA_FILE_VARIABLES,
+    OUTER_PROXY,
+    PROXY_USER,
+    covers,
+    network_variables,
+    no_proxy_entries,
+)
 from scrimp.system.files import file_lock, write_atomically
 from scrimp.system.folders import data_folder
 

@@ -8,8 +8,7 @@ import aiohttp
 from multidict import CIMultiDict
 from yarl import URL
 
-from scrimp.proxy.corporate import corporate_proxy
-from scrimp.system.company import TRUST_VARIABLES, trusting
+from scrimp.system.company import TRUST_VARIABLES, proxy_for, trusting
 
 MAX_HEADER_BYTES = 65_536
 CONNECT_S = 30
@@ -26,6 +25,11 @@ def end_to_end(headers: Iterable[tuple[str, str]]) -> CIMultiDict[str]:
         for name, value in headers
         if (lower := name.lower()) not in _HOP_BY_HOP and not lower.startswith("x-scrimp-")
     )
+
+
+def corporate_proxy(url: URL, network: dict[str, str]) -> str | None:
+    # aiohttp's `trust_env` would also send the passwords in ~/.netrc.
+    return proxy_for(url.scheme, url.host or "", url.port, network)
 
 
 #: What reaching an upstream, or reading from it, can raise.

@@ -7,8 +7,7 @@ from ipaddress import ip_address
 
 from yarl import URL
 
-from scrimp.proxy.corporate import corporate_proxy
-from scrimp.proxy.outbound import CONNECT_S, Outbound
+from scrimp.proxy.outbound import CONNECT_S, Outbound, corporate_proxy
 from scrimp.proxy.routing import Refused
 from scrimp.system.company import connect_request
 

@@ -1,7 +1,7 @@
 """Addresses, and a company's proxy and authorities as the environment describes them."""
 
 from contextlib import suppress
-from ipaddress import ip_address
+from ipaddress import ip_address, ip_network
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -40,11 +40,23 @@ def proxy_for(scheme: str, host: str, port: int | None, network: dict[str, str])
     proxy = network.get(name) or network.get("all_proxy")
     if not proxy or is_loopback(host):
         return None
-    from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
-
-    if proxy_bypass_environment(f"{host}:{port}", {"no": network.get("no_proxy", "")}):
+    if any(covers(entry, host, port) for entry in no_proxy_entries(network)):
         return None
     return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def no_proxy_entries(network: dict[str, str]) -> list[str]:
+    return network.get("no_proxy", "").replace(",", " ").split()
+
+
+def covers(entry: str, host: str, port: int | None) -> bool:
+    """Python itself reads neither `*.example.com` nor `10.0.0.0/8`."""
+    from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
+
+    with suppress(ValueError):
+        return ip_address(host) in ip_network(entry, strict=False)
+    domain = entry[1:] if entry.startswith("*.") else entry
+    return bool(proxy_bypass_environment(f"{host}:{port}", {"no": domain}))
 
 
 def connect_request(target: str, user: str | None, password: str | None) -> bytes:

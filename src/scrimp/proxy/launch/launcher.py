@@ -18,7 +18,7 @@ from scrimp.proxy import directory
 from scrimp.proxy.launch.plan import Launch, Plan, Planner, Unproxied, bypassing_loopback
 from scrimp.proxy.sharing import Membership, occupant
 from scrimp.proxy.terminals import DEFAULT_ID, Terminal
-from scrimp.system.company import network_variables
+from scrimp.system.company import network_variables, proxy_for
 from scrimp.system.processes import Process, find_program, run_in_front
 
 #: Each has a module beside this one. Any other program is planned by `command`.
@@ -129,13 +129,10 @@ def _network(agent: str, env: dict[str, str]) -> dict[str, str]:
 
 
 def _needs_socks(upstream: Upstream, network: dict[str, str]) -> bool:
-    if not any(value.lower().startswith("socks") for value in network.values()):
-        return False
-    from yarl import URL
-
-    from scrimp.proxy.corporate import corporate_proxy
-
-    return (corporate_proxy(URL(upstream.url), network) or "").lower().startswith("socks")
+    url = urlsplit(upstream.url)
+    port = url.port or (443 if url.scheme == "https" else 80)
+    proxy = proxy_for(url.scheme, url.hostname or "", port, network) or ""
+    return proxy.lower().startswith("socks")
 
 
 def _upstreams(
