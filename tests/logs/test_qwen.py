@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from support.logged import counts, entries, iso, threads
+from support.logged import columns, counts, entries, iso, threads
 from support.splitting import read_in_runs
 
 LOG = ".qwen/projects/-srv-app/chats/one.jsonl"
@@ -61,6 +61,38 @@ def test_the_total_shows_where_thoughts_are(home, total, output):
 def test_messages_count_where_there_is_no_telemetry(home):
     home.write(LOG, [reply(1), reply(2)])
     assert counts(home) == [(30, 0, 70, 1), (30, 0, 70, 2)]
+
+
+def test_telemetry_beside_the_chat_adds_the_responses_that_have_no_message(home):
+    home.write(LOG, [line(0, "user", {"text": "Go."}), reply(1)])
+    side = [
+        response(1),
+        response(2, prompt_id="one#explore-x#0", subagent_name="explore"),
+        response(3, timing_excluded=True),
+        response(4, prompt_id="compress-17"),
+        response(5, prompt_id="side-query:permission_classifier_stage1", subagent_name="explore"),
+    ]
+    home.write(LOG.replace(".jsonl", ".telemetry.json"), side)
+    assert columns(home, "output, role, purpose") == [
+        (1, "", ""),
+        (2, "explore", ""),
+        (3, "", "compaction"),
+        (4, "", "compaction"),
+        (5, "", "background"),
+    ]
+
+
+def test_a_chat_goes_on_counting_when_another_version_resumes_it(home):
+    runs = {
+        "0.24.4": [response(1), reply(1)],
+        "0.35.1": [reply(2)],
+        "0.24.3": [response(3), reply(3)],
+    }
+    for version, records in runs.items():
+        run = [line(0, "user", {"text": "Go."}), *records]
+        home.write(LOG, [record | {"version": version} for record in run], append=True)
+        home.index()
+    assert columns(home, "output") == [(1,), (2,), (3,)]
 
 
 def test_a_fork_pays_only_for_its_own(home):

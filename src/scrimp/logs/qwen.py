@@ -1,19 +1,22 @@
 """Reads Qwen Code's chats.
 
-A telemetry record is written for every response, so it covers the subagents, retries and background
-calls that have no message. The usage on a message repeats it, and counts only if there is none.
+Older versions write a telemetry record for each response into the chat, and the usage on a message
+only repeats it. Newer ones write those to a file beside it. There the messages count, and of the
+telemetry only the responses that never have a message: subagents' and side calls.
 """
+
+from typing import Self
 
 import msgspec
 from msgspec import Raw, Struct, field
 from msgspec.structs import replace
 
 from scrimp.core.jsonish import decode
-from scrimp.core.turn import Count, Entry, Findings, Thread, Turn, Usage
+from scrimp.core.turn import Count, Entry, Findings, Purpose, Thread, Turn, Usage
 from scrimp.logs.context import Context
 from scrimp.logs.counts import request
 from scrimp.logs.gemini_records import parts
-from scrimp.logs.reader import LogReader, milliseconds
+from scrimp.logs.reader import LogReader, milliseconds, uncompressed_name
 from scrimp.wire.gemini_parts import Part
 from scrimp.wire.gemini_usage import UsageMetadata
 
@@ -36,6 +39,7 @@ class _Event(Struct, gc=False):
     model: str = ""
     prompt_id: str = ""
     subagent_name: str = ""
+    timing_excluded: bool = False  # set during a compaction
     input_token_count: Count | None = None
     cached_content_token_count: Count | None = None
     output_token_count: Count | None = None
@@ -55,6 +59,11 @@ class _Event(Struct, gc=False):
         """Its prompts are named `session#subagent#round`, and the main thread's `session####n`."""
         return self.prompt_id.partition("#")[2].partition("#")[0]
 
+    def purpose(self) -> Purpose:
+        if self.timing_excluded or self.prompt_id.startswith("compress-"):
+            return "compaction"
+        return "background" if self.prompt_id.startswith(("side-query", "generation:")) else ""
+
 
 class _Payload(Struct, rename="camel", gc=False):
     ui_event: _Event = field(default_factory=_Event)
@@ -71,6 +80,7 @@ class _Line(Struct, rename="camel", gc=False):
     type: str = ""
     subtype: str = ""
     cwd: str = ""
+    version: str = ""
     model: str = ""
     message: _Message = field(default_factory=_Message)
     usage_metadata: _Metadata | None = None
@@ -84,12 +94,20 @@ _PAYLOAD = msgspec.json.Decoder(_Payload)
 
 class Reader(LogReader):
     project: str = ""
-    has_telemetry: bool = False
+    beside_chat: bool = False  # the file holds only telemetry
+    version: str = ""
+    has_telemetry: bool = False  # this version writes it into the chat
     context: Context = field(default_factory=Context)
+
+    @classmethod
+    def start(cls, path: str) -> Self:
+        return cls(beside_chat=uncompressed_name(path).endswith(".telemetry.json"))
 
     def read(self, record: bytes, found: Findings) -> None:
         line = decode(_LINE, record)
         self.project = self.project or line.cwd
+        if line.type == "user" and line.version != self.version:
+            self.version, self.has_telemetry = line.version, False
         if line.subtype == "ui_telemetry":
             self._telemetry(line, decode(_PAYLOAD, line.system_payload).ui_event, found)
         elif line.subtype == "chat_compression":
@@ -110,19 +128,18 @@ class Reader(LogReader):
         if event.name != "qwen-code.api_response" or not (usage := event.counts()).total:
             return
         self.has_telemetry = True
-        if event.subagent():
+        if event.subagent() or event.purpose():
             found.turns.append(self._turn(line, event, usage))
-        else:
+        elif not self.beside_chat:
             self.context.hold(self._turn(line, event, usage), found)
 
     def _turn(self, line: _Line, event: _Event, usage: Usage) -> Turn:
-        at = milliseconds(line.timestamp)
-        thread = Thread(
-            "qwen", line.session_id, self.project, event.subagent(), event.subagent_name
-        )
+        at, subagent = milliseconds(line.timestamp), event.subagent()
+        role = subagent and event.subagent_name
+        thread = Thread("qwen", line.session_id, self.project, subagent, role)
         name = line.uuid or f"{line.session_id} {at}"
         turn = request(name, at, thread, event.model, usage, event.response_id)
-        turn.copied = bool(line.forked_from)
+        turn.copied, turn.purpose = bool(line.forked_from), event.purpose()
         return turn
 
     def _reply(self, part: Part) -> Entry:
