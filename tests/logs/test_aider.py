@@ -20,6 +20,9 @@ Tokens: 1 sent, 1 received.
 
 > Tokens: 14k sent, 1.2k cache write, 9.1k cache hit, 207 received.
 Cost: $0.0097 message, $0.0097 session.
+
+#### Tokens: 1 sent, 1 received.
+
 > Tokens: 2.5k sent, 300 received. Cost: $0.0077 message, $0.02 session.
 
 #### /model gpt-5
@@ -42,6 +45,21 @@ def test_rounded_counts_are_estimates(home, end):
     assert columns(home, "models.name, evidence, at") == [
         (model, "estimated", START) for model in ("claude-sonnet-4-5", "gpt-4o", "gpt-5")
     ]
+
+
+def test_the_editor_model_is_the_one_that_is_prompted_with_the_architects_reply(home):
+    steps = [
+        ("#### go\n\nI need a.py.\n", "claude-sonnet-4-5"),
+        ("> Add a.py? y\n\n#### Plan\n```\nDo it.\n```\n\n> A note.\n", "claude-sonnet-4-5"),
+        ("#### #### Plan\n#### ```\n#### Do it.\n#### ```\n\n#### Title\n```\n", "gpt-4o"),
+        ("> The edit failed.\n\n```\n", "gpt-4o"),
+        ("#### /ask why\n#### ```\n\nBecause.\n", "claude-sonnet-4-5"),
+    ]
+    home.write(NAME, CHAT.partition("####")[0])
+    for n, (text, _) in enumerate(steps, 1):
+        home.write(NAME, f"{text}> Tokens: 9 sent, {n} received.\n", append=True)
+        home.index()
+    assert columns(home, "models.name") == [(model,) for _, model in steps]
 
 
 def test_prompts_are_dated_in_local_time(home):

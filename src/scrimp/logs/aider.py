@@ -12,6 +12,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
+from xxhash import xxh3_64_intdigest
+
 from scrimp.core.turn import Findings, Thread, Usage
 from scrimp.logs.counts import request
 from scrimp.logs.reader import LogReader, milliseconds
@@ -36,8 +38,11 @@ class Reader(LogReader):
     chat: str = ""  # its local start time, or nothing if it is someone else's
     at: int = 0  # of the latest prompt
     model: str = ""
-    editor: str = ""  # in architect mode, it gets the requests after a prompt's first
-    answered: bool = False
+    editor: str = ""  # in architect mode, it is prompted with the architect's reply
+    editing: bool = False
+    answered: bool = False  # there has been a request since the latest prompt
+    said: int = 0  # a hash of the latest line of a reply
+    planned: int = 0  # and of the last line of the architect's
     requests: int = 0
 
     @classmethod
@@ -52,18 +57,25 @@ class Reader(LogReader):
             theirs = started[1] in _others_chats(self.folder, os.stat(self.folder).st_mtime_ns)
             self.chat, self.at, self.requests = "" if theirs else started[1], _local(started[1]), 0
         elif line.startswith("#### "):
-            self.at, self.answered = self._typed_at(line.removeprefix("#### ")), False
+            self._prompt(line.removeprefix("#### "))
         elif named := _MODEL(line):
             is_editor = named[1] == "Editor model"
             self.model, self.editor = (self.model, named[2]) if is_editor else (named[2], "")
         elif self.chat and (counts := _TOKENS(line)):
             self._request(*map(_count, counts.groups("0")), found=found)
+        elif line and not line.startswith(">"):
+            self.said = _hash(line)
+
+    def _prompt(self, line: str) -> None:
+        self.editing = (self.editing and not self.answered) or _hash(line) == self.planned
+        self.at, self.answered = self._typed_at(line), False
 
     def _request(self, *counts: int, found: Findings) -> None:
         """Aider adds cache writes to a prompt that already holds them."""
         sent, write, read, output = counts
         usage = Usage(max(0, sent - 2 * write - read), write, read, output)
-        model = self.editor if self.answered and self.editor else self.model
+        model = self.editor if self.editing and self.editor else self.model
+        self.planned = 0 if self.editing else self.said
         self.requests, self.answered = self.requests + 1, True
         thread = Thread("aider", self.chat.replace(" ", "T"), self.folder)
         turn = request(f"{self.chat} {self.requests} {counts}", self.at, thread, model, usage)
@@ -95,6 +107,10 @@ def _typed(path: str, _size: int) -> list[tuple[int, str]]:
     with open(path, encoding="utf-8", errors="replace") as file, suppress(ValueError):
         return sorted((_local(at), text.rstrip()) for at, text in _TYPED(file.read(_MAX_TYPED)))
     return []
+
+
+def _hash(line: str) -> int:
+    return xxh3_64_intdigest(line.strip().encode())
 
 
 def _local(time: str) -> int:
