@@ -69,6 +69,11 @@ def test_edits_to_history_leave_the_bill_alone(home):
     assert_billed(home, 1, 2, 3, 4)
 
 
+def test_an_empty_reply_names_no_model_and_has_the_one_before_it():
+    turns, _, _ = read(reply(1), user(2, ANSWER), reply(3, model=None))
+    assert [turn.model for turn in turns] == ["gemini-2.5-pro"] * 2
+
+
 def test_tokens_may_arrive_after_later_messages(home):
     home.write(CHAT, [HEADER, reply(1, tokens=None), user(2), reply(3, tokens={"output": 1})])
     home.index()

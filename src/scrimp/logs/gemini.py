@@ -33,6 +33,7 @@ _REGISTRY = msgspec.json.Decoder(_Registry)
 class Reader(LogReader):
     thread: Thread = Thread("gemini", "")
     stem: str = ""  # of the file's name
+    model: str = ""  # the last one named; an empty reply names none
     latest: int = 0  # the time of the newest message; an earlier one is being written again
     latest_keys: list[str] = []  # the messages of that millisecond
     waiting: list[Entry] = []  # what entered the context before the open reply
@@ -82,12 +83,13 @@ class Reader(LogReader):
         if message.type not in ("user", "gemini") or not (message.timestamp or message.tokens):
             return
         at, key = milliseconds(message.timestamp), self._key(message)
+        self.model = message.model or self.model
         if self.reply and self.reply.key == key:
             self._update(self.reply, message, found)
             return
         if at < self.latest or key in self.latest_keys:
             if message.tokens and (usage := message.tokens.counts()).total:
-                found.turns.append(self._turn(key, at, message, usage))
+                found.turns.append(self._turn(key, at, usage))
             return
         self.latest_keys = [*self.latest_keys[-MAX_WAITING:], key] if at == self.latest else [key]
         self.latest = at
@@ -99,7 +101,7 @@ class Reader(LogReader):
         for part in content:
             self._prompt(part)
         if message.type == "gemini":
-            self.reply = self._turn(key, at, message, Usage())
+            self.reply = self._turn(key, at, Usage())
             self._update(self.reply, message, found)
 
     def _key(self, message: Record) -> str:
@@ -108,8 +110,8 @@ class Reader(LogReader):
             return f"gemini {name}"
         return f"gemini {self.thread.session} {self.thread.subagent} {name}"
 
-    def _turn(self, key: str, at: int, message: Record, usage: Usage) -> Turn:
-        return Turn(key, at, self.thread, message.model or "", usage, anonymous=True)
+    def _turn(self, key: str, at: int, usage: Usage) -> Turn:
+        return Turn(key, at, self.thread, self.model, usage, anonymous=True)
 
     def _update(self, reply: Turn, message: Record, found: Findings) -> None:
         if message.tokens and (usage := message.tokens.counts()).total > reply.usage.total:
@@ -132,7 +134,8 @@ class Reader(LogReader):
     def _close(self, found: Findings) -> None:
         """A reply with no tokens was not a request, and only adds to the context."""
         if reply := self.reply:
-            self.reply, self.waiting = None, self.waiting + reply.entries
+            self.reply = None
+            self.waiting += reply.entries
             if reply.usage.total:
                 reply.entries, self.waiting = self.waiting, []
                 found.turns.append(reply)
