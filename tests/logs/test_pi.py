@@ -58,6 +58,17 @@ def test_replies_and_side_calls(home):
     ]
 
 
+def test_a_reply_is_priced_at_the_model_that_answered(home):
+    home.write(LOG, [header(), reply(1, model="auto", responseModel="gpt-4o")])
+    assert columns(home, "models.name") == [("gpt-4o",)]
+
+
+def test_the_sum_of_a_tools_calls_gets_no_long_context_rates(home):
+    result = {"role": "toolResult", "usage": {"input": 1_000_000}}
+    home.write(LOG, [header(), line(1, modelId="gemini-2.5-pro"), line(2, message=result)])
+    assert home.report()["totals"]["cost_usd"] == 1.25
+
+
 def test_a_fork_pays_only_for_its_own(home, monkeypatch):
     monkeypatch.setenv("PI_CODING_AGENT_SESSION_DIR", str(home.path / "moved"))
     home.write("moved/b.jsonl", [header("fork", 8), reply(2), reply(9)])

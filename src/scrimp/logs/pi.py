@@ -9,7 +9,7 @@ from scrimp.core.jsonish import BAD_DATA, decode
 from scrimp.core.subjects import MEDIA_SIZE
 from scrimp.core.turn import Count, Entry, EntryKind, Findings, Thread, Turn, Usage
 from scrimp.logs.context import Context
-from scrimp.logs.counts import request
+from scrimp.logs.counts import request, summed
 from scrimp.logs.reader import LogReader, milliseconds
 
 
@@ -43,6 +43,7 @@ class _Message(Struct, rename="camel", gc=False):
     model: str = ""
     usage: _Usage | None = None
     response_id: str | None = None
+    response_model: str | None = None  # where a router or a fallback chose another
     tool_call_id: str = ""
 
 
@@ -71,7 +72,7 @@ class Reader(LogReader):
     def read(self, record: bytes, found: Findings) -> None:
         line = decode(_LINE, record)
         message = line.message
-        self.model = message.model or line.model_id or self.model
+        self.model = message.response_model or message.model or line.model_id or self.model
         if line.type == "session":
             self.thread, self.started = (
                 Thread("pi", line.id, line.cwd),
@@ -80,7 +81,7 @@ class Reader(LogReader):
         elif message.role == "assistant":
             self.context.held = self._turn(line)
             self.context.replied([self._entry(b, "reply") for b in _blocks(message)], found)
-        elif turn := self._turn(line):  # a summary, a cache refresh, or a tool's own model call
+        elif turn := self._turn(line):  # a summary, a cache refresh, or a tool's own model calls
             turn.purpose = "compaction" if line.type == "compaction" else "background"
             found.turns.append(turn)
         if message.role == "user":
@@ -100,7 +101,10 @@ class Reader(LogReader):
         at, model = milliseconds(line.timestamp), line.model or self.model
         # Not the entry's id, which the oldest files gain only when pi next opens them.
         name = f"{at} {usage.prompt} {usage.output}"
-        turn = request(name, at, self.thread, model, usage, line.message.response_id)
+        if line.message.role == "toolResult":
+            turn = summed(name, at, self.thread, model, usage)
+        else:
+            turn = request(name, at, self.thread, model, usage, line.message.response_id)
         turn.copied = at < self.started
         return turn
 
