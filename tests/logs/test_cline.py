@@ -90,6 +90,13 @@ def test_sessions_with_subagents_forks_and_a_moved_task(home):
     assert entries(home)[0] == [("call", "read_files", "")]
 
 
+def test_what_was_imported_from_another_agent_is_not_paid_for_again(home):
+    origin = {"importedFrom": {"tool": "claude-code", "importedAt": iso(2)}}
+    save(home, SESSION, "s1", {"started_at": iso(0), "metadata": origin})
+    save(home, SESSION, "s1.messages", {"messages": [reply(1), reply(3)]})
+    assert columns(home, "output") == [(3,)]
+
+
 def test_roo_names_the_model_in_its_prompts(home):
     history = [
         {"content": f"<name>Code</name>\n<model>{model}</model>", "ts": START + n * 1000 + 80}

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, field
 
 from scrimp.core.jsonish import BAD_DATA, decode
 from scrimp.core.turn import Entry, Findings, Thread
@@ -51,10 +51,19 @@ class _Task(Task):
         return model.provider in _GROSS
 
 
+class _Import(Struct, rename="camel"):
+    imported_at: str = ""
+
+
+class _Origin(Struct, rename="camel"):
+    imported_from: _Import = field(default_factory=_Import)
+
+
 class _Manifest(Struct):
     cwd: str = ""
     model: str = ""
     started_at: str = ""
+    metadata: _Origin = field(default_factory=_Origin)
 
 
 class _ModelInfo(Struct, gc=False):
@@ -92,16 +101,28 @@ def _read_session(file: Path, messages: list[_Message], found: Findings) -> None
     session, own = file.parent.name, file.name.partition(".messages.json")[0]
     manifest = neighbour(file.with_name(f"{session}.json"), _Manifest)
     thread = Thread("cline", session, manifest.cwd, "" if own == session else own)
-    started = milliseconds(manifest.started_at) if manifest.started_at else 0
+    started, imported = map(
+        _time, (manifest.started_at, manifest.metadata.imported_from.imported_at)
+    )
     entries: list[Entry] = []
     calls: Calls = {}
     for message in messages:
         with suppress(*BAD_DATA):
             content = decode(_CONTENT, message.content)
             add_entries(entries, content, calls, "user" if message.role == "user" else "reply")
-        # An older task that was copied here has its sum on a message with no time.
-        if (at := message.ts) and message.metrics and (usage := message.metrics.counts()).total:
+        # Counted elsewhere: another agent's replies, and an older task's sum, which has no time.
+        if (
+            (at := message.ts or 0) > imported
+            and message.metrics
+            and (usage := message.metrics.counts()).total
+        ):
             model = message.model_info.id if message.model_info else manifest.model
             turn = request(f"{message.id} {at}", at, thread, model, usage)
             turn.entries, turn.copied, entries = entries, at < started, []
             found.turns.append(turn)
+
+
+def _time(text: str) -> int:
+    with suppress(ValueError):
+        return milliseconds(text)
+    return 0
