@@ -45,3 +45,10 @@ def test_an_edited_prompt_is_paid_for_again(home):
         save(home, "T-1", [prompt(sent), reply(1)], title="x" * sent)
         home.index()
     assert columns(home, "at") == [(START,), (START + 30_000,)]
+
+
+def test_a_bad_message_or_event_is_named_and_the_rest_are_read(home):
+    events = [event(1, timestamp="soon"), event(4, "oracle")]
+    save(home, "T-1", [prompt(0), reply(1), reply(-1), reply(2)], events)
+    assert "timestamp" in "".join(home.index().problems.values())
+    assert home.counts()["output_tokens"] == 7

@@ -97,6 +97,13 @@ def test_what_was_imported_from_another_agent_is_not_paid_for_again(home):
     assert columns(home, "output") == [(3,)]
 
 
+def test_a_bad_message_or_manifest_costs_a_session_nothing_else(home):
+    save(home, SESSION, "s1", {"started_at": "soon"})
+    save(home, SESSION, "s1.messages", {"messages": [reply(1), reply(-1), reply(4)]})
+    assert "outputTokens" in "".join(home.index().problems.values())
+    assert home.counts()["output_tokens"] == 5
+
+
 def test_roo_names_the_model_in_its_prompts(home):
     history = [
         {"content": f"<name>Code</name>\n<model>{model}</model>", "ts": START + n * 1000 + 80}

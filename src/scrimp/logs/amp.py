@@ -6,12 +6,13 @@ A reply holds its counts, and the thread's ledger its time. A fork copies only t
 from urllib.parse import unquote, urlsplit
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import Raw, Struct, field
 
 from scrimp.core.jsonish import decode
 from scrimp.core.turn import Count, Findings, Thread, Usage
 from scrimp.logs.counts import Moment, request, summed
-from scrimp.logs.reader import LogReader, milliseconds
+from scrimp.logs.documents import BadMessages, DocumentReader
+from scrimp.logs.reader import milliseconds
 
 
 class _Usage(Struct, rename="camel", gc=False):
@@ -55,7 +56,7 @@ class _Event(Struct, rename="camel", gc=False):
 
 
 class _Ledger(Struct):
-    events: list[_Event] = []
+    events: list[Raw] = []
 
 
 class _Tree(Struct):
@@ -76,7 +77,7 @@ class _Thread(Struct, rename="camel"):
     main: str | None = field(default=None, name="mainThreadID")
     fork_point_index: int = -1
     env: _Environment = field(default_factory=_Environment)
-    messages: list[_Message] = []
+    messages: list[Raw] = []
     usage_ledger: _Ledger = field(default_factory=_Ledger)
 
     def project(self) -> str:
@@ -86,32 +87,32 @@ class _Thread(Struct, rename="camel"):
 
 
 _THREAD = msgspec.json.Decoder(_Thread)
+_EVENT = msgspec.json.Decoder(_Event)
+_MESSAGE = msgspec.json.Decoder(_Message)
 
 
-class Reader(LogReader):
-    @staticmethod
-    def is_document(path: str) -> bool:
-        return True
-
+class Reader(DocumentReader):
     def read(self, record: bytes, found: Findings) -> None:
         log = decode(_THREAD, record)
         thread = Thread("amp", log.main or log.id, log.project(), log.id if log.main else "")
-        times = {}
-        for event in log.usage_ledger.events:
-            at, usage = (
-                milliseconds(event.timestamp),
-                Usage(event.tokens.input, 0, 0, event.tokens.output),
-            )
-            if event.operation_type == "inference":
-                times[event.to_message_id] = at
-            elif usage.total and not event.subagent_thread:
-                found.turns.append(summed(f"{event.id} {at}", at, thread, event.model, usage))
-        prompted = 0
-        for index, message in enumerate(log.messages):
-            prompted = message.meta.sent_at or prompted
-            if message.usage and (usage := message.usage.counts()).total:
-                at = times.get(message.message_id) or prompted or log.created
-                name = f"{prompted or log.id} {index} {usage.prompt}"  # An edit reuses indexes.
-                turn = request(name, at, thread, message.usage.model, usage)
-                turn.copied = index <= log.fork_point_index
-                found.turns.append(turn)
+        bad, times, prompted = BadMessages(), {}, 0
+        for raw in log.usage_ledger.events:
+            with bad:
+                event = decode(_EVENT, raw)
+                at = milliseconds(event.timestamp)
+                usage = Usage(event.tokens.input, output=event.tokens.output)
+                if event.operation_type == "inference":
+                    times[event.to_message_id] = at
+                elif usage.total and not event.subagent_thread:
+                    found.turns.append(summed(f"{event.id} {at}", at, thread, event.model, usage))
+        for index, raw in enumerate(log.messages):
+            with bad:
+                message = decode(_MESSAGE, raw)
+                prompted = message.meta.sent_at or prompted
+                if message.usage and (usage := message.usage.counts()).total:
+                    at = times.get(message.message_id) or prompted or log.created
+                    name = f"{prompted or log.id} {index} {usage.prompt}"  # An edit reuses indexes.
+                    turn = request(name, at, thread, message.usage.model, usage)
+                    turn.copied = index <= log.fork_point_index
+                    found.turns.append(turn)
+        bad.report()

@@ -9,8 +9,9 @@ from msgspec import Raw, Struct, field
 from scrimp.core.jsonish import BAD_DATA, decode
 from scrimp.core.turn import Entry, Findings, Thread
 from scrimp.logs.counts import GrossUsage, Moment, request
+from scrimp.logs.documents import BadMessages, DocumentReader, neighbour
 from scrimp.logs.reader import milliseconds
-from scrimp.logs.tasks import DocumentReader, Model, Task, neighbour
+from scrimp.logs.tasks import Model, Task
 from scrimp.wire.anthropic_content import Calls, Content, add_entries
 
 #: For these providers a task's `tokensIn` is the whole prompt. For others it is the uncached part.
@@ -80,10 +81,11 @@ class _Message(Struct, rename="camel", gc=False):
 
 
 class _Session(Struct):
-    messages: list[_Message] = []
+    messages: list[Raw] = []
 
 
 _SESSION = msgspec.json.Decoder(_Session)
+_MESSAGE = msgspec.json.Decoder(_Message)
 _CONTENT = msgspec.json.Decoder[Content](Content)
 
 
@@ -96,7 +98,7 @@ class Reader(DocumentReader):
             _read_session(file, decode(_SESSION, record).messages, found)
 
 
-def _read_session(file: Path, messages: list[_Message], found: Findings) -> None:
+def _read_session(file: Path, messages: list[Raw], found: Findings) -> None:
     """A subagent's file lies beside its conversation's."""
     session, own = file.parent.name, file.name.partition(".messages.json")[0]
     manifest = neighbour(file.with_name(f"{session}.json"), _Manifest)
@@ -106,20 +108,24 @@ def _read_session(file: Path, messages: list[_Message], found: Findings) -> None
     )
     entries: list[Entry] = []
     calls: Calls = {}
-    for message in messages:
-        with suppress(*BAD_DATA):
-            content = decode(_CONTENT, message.content)
-            add_entries(entries, content, calls, "user" if message.role == "user" else "reply")
-        # Counted elsewhere: another agent's replies, and an older task's sum, which has no time.
-        if (
-            (at := message.ts or 0) > imported
-            and message.metrics
-            and (usage := message.metrics.counts()).total
-        ):
-            model = message.model_info.id if message.model_info else manifest.model
-            turn = request(f"{message.id} {at}", at, thread, model, usage)
-            turn.entries, turn.copied, entries = entries, at < started, []
-            found.turns.append(turn)
+    bad = BadMessages()
+    for raw in messages:
+        with bad:
+            message = decode(_MESSAGE, raw)
+            with suppress(*BAD_DATA):
+                content = decode(_CONTENT, message.content)
+                add_entries(entries, content, calls, "user" if message.role == "user" else "reply")
+            # Another agent's replies count elsewhere, as does an older task's undated sum.
+            if (
+                (at := message.ts or 0) > imported
+                and message.metrics
+                and (usage := message.metrics.counts()).total
+            ):
+                model = message.model_info.id if message.model_info else manifest.model
+                turn = request(f"{message.id} {at}", at, thread, model, usage)
+                turn.entries, turn.copied, entries = entries, at < started, []
+                found.turns.append(turn)
+    bad.report()
 
 
 def _time(text: str) -> int:

@@ -9,12 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-import msgspec
 from msgspec import Raw, Struct
 from msgspec.structs import replace
 
-from scrimp.core.jsonish import BAD_DATA, decode
 from scrimp.core.turn import Entry, Findings, Thread, Turn, Usage
+from scrimp.logs.documents import BadMessages, neighbour
 from scrimp.logs.gemini_records import Record, calls, parse, parts
 from scrimp.logs.reader import MAX_WAITING, LogReader, milliseconds
 from scrimp.wire.anthropic_content import Calls
@@ -25,9 +24,6 @@ _UUID_LENGTH = 32
 
 class _Registry(Struct):
     projects: dict[str, str] = {}  # each folder's short name
-
-
-_REGISTRY = msgspec.json.Decoder(_Registry)
 
 
 class Reader(LogReader):
@@ -69,15 +65,11 @@ class Reader(LogReader):
         del self.waiting[:-MAX_WAITING]
 
     def _history(self, messages: list[Raw], found: Findings) -> None:
-        """A bad message is reported after the others have been read."""
-        problem = None
+        bad = BadMessages()
         for message in messages:
-            try:
+            with bad:
                 self._message(parse(message), found)
-            except BAD_DATA as error:
-                problem = problem or error
-        if problem:
-            raise problem
+        bad.report()
 
     def _message(self, message: Record, found: Findings) -> None:
         if message.type not in ("user", "gemini") or not (message.timestamp or message.tokens):
@@ -152,9 +144,7 @@ def _project(folder: Path) -> str:
     with suppress(OSError):
         if marked := (folder / ".project_root").read_text("utf-8-sig", "replace").strip():
             return marked
-    with suppress(OSError, *BAD_DATA):
-        registry = decode(_REGISTRY, (folder.parent.parent / "projects.json").read_bytes())
-        for path, name in registry.projects.items():
-            if folder.name in (name, hashlib.sha256(path.encode()).hexdigest()):
-                return path
+    for path, name in neighbour(folder.parent.parent / "projects.json", _Registry).projects.items():
+        if folder.name in (name, hashlib.sha256(path.encode()).hexdigest()):
+            return path
     return ""

@@ -7,7 +7,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from scrimp.core.turn import Findings, Thread
-from scrimp.logs.tasks import DocumentReader, Model, Task, neighbour
+from scrimp.logs.documents import DocumentReader, neighbour
+from scrimp.logs.tasks import Model, Task
 
 # Roo names the model only in the details that it adds to each prompt, before the prompt's time.
 _MODEL_OR_TIME = re.compile(rb'</name>\\n<model>([^<\\"]{1,200})</model>|"ts":\s*(\d{13})').finditer

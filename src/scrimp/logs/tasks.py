@@ -6,7 +6,6 @@
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Self, TypeVar
 
 import msgspec
 from msgspec import Raw, Struct
@@ -14,9 +13,7 @@ from msgspec import Raw, Struct
 from scrimp.core.jsonish import BAD_DATA, decode
 from scrimp.core.turn import Findings, Thread, Usage
 from scrimp.logs.counts import Moment, Sum, gross, request, sent_by, summed
-from scrimp.logs.reader import LogReader
-
-T = TypeVar("T")
+from scrimp.logs.documents import BadMessages
 
 _PROJECT = re.compile(rb"# Current Work(?:ing|space) Directory \((.{1,4096}?)\) Files").search
 
@@ -66,17 +63,13 @@ class Task:
         raise NotImplementedError
 
     def read(self, record: bytes, found: Findings) -> None:
-        """A bad message is reported after the others have been read."""
-        problem, following = None, None
+        bad, following = BadMessages(), None
         for raw in reversed(decode(_MESSAGES, record)):
-            try:
+            with bad:
                 message = decode(_MESSAGE, raw)
                 at, following = sent_by(message.ts, following), message.ts
                 self._message(message, at, found)
-            except BAD_DATA as error:
-                problem = error
-        if problem:
-            raise problem
+        bad.report()
 
     def _message(self, message: _Message, at: int, found: Findings) -> None:
         # Not `deleted_api_reqs`, the sum of requests that may have been read before a restore.
@@ -90,27 +83,3 @@ class Task:
             make = request if message.say == "api_req_started" else summed
             name = f"{self.folder.name} {message.ts}"
             found.turns.append(make(name, at, self.thread, model.name, usage))
-
-
-class DocumentReader(LogReader):
-    """For documents whose neighbours complete them. Nothing is remembered between runs."""
-
-    path: bytes = b""
-
-    @classmethod
-    def start(cls, path: str) -> Self:
-        return cls(path.encode(errors="surrogateescape"))
-
-    @staticmethod
-    def is_document(path: str) -> bool:
-        return True
-
-    def file(self) -> Path:
-        return Path(self.path.decode(errors="surrogateescape"))
-
-
-def neighbour(file: Path, kind: type[T]) -> T:
-    """What the file holds, or the defaults if it is missing or damaged."""
-    with suppress(OSError, *BAD_DATA):
-        return decode(msgspec.json.Decoder(kind), file.read_bytes())
-    return kind()
