@@ -10,6 +10,8 @@ from scrimp.core.turn import Findings, Usage
 from scrimp.ledger.database import ledger_path
 from scrimp.logs.declared import Reader
 from support.claude_logs import START, reply, transcript
+from support.turns import store
+from support.turns import turn as metered
 
 ALIASES = {
     "inputTokens": "usage.input",
@@ -149,6 +151,13 @@ def test_the_users_adapter_is_indexed_and_can_be_corrected(home):
     assert home.spend().input == 300
     declare("usage.input")
     assert home.report("daily", "--source", "orbit")["totals"]["input_tokens"] == 2100
+
+
+def test_a_request_that_the_proxy_saw_too_counts_once(home):
+    home.configure('[[agents.adapters]]\nid = "orbit"\nsession.dir = "~/orbit"\n')
+    store(metered(START, 700, agent="orbit", session="~1", source="proxy"))
+    home.write("orbit/a.jsonl", [{"inputTokens": 700, "timestamp": START + 2000}] * 2)
+    assert home.counts()["requests"] == 2
 
 
 def test_a_header_speaks_for_the_requests_after_it():

@@ -89,7 +89,8 @@ class Reader(LogReader):
         content = "" if self.document else xxh3_64_hexdigest(f"{usage} {stamp}".encode())
         key = f"{self.agent} {session} {fields.get('requestId', (self.name, self.seen, content))}"
         thread = Thread(self.agent, session, known.get("project", ""))
-        return [Turn(key, at, thread, model, usage, evidence="declared")] if usage.total else []
+        turn = Turn(key, at, thread, model, usage, anonymous=True, evidence="declared")
+        return [turn] if usage.total else []
 
 
 def _at(value: Any, path: list[str]) -> Any:
