@@ -167,6 +167,16 @@ def test_a_header_speaks_for_the_requests_after_it():
     assert {(t.at, t.thread.session, t.thread.project) for t in turns} == {(START, "7", "/srv/a")}
 
 
+def test_an_object_in_a_header_is_no_name():
+    header = {
+        "model": {"id": "m", "system": "Private."},
+        "project": ["Private."],
+        "timestamp": START,
+    }
+    [turn], _ = read(header, {"inputTokens": 1})
+    assert (turn.model, turn.thread.project) == ("", "")
+
+
 @pytest.mark.parametrize("stamp", [START, START / 1000, str(START), "2026-10-01T12:00:00+02:00"])
 def test_times_and_counts_in_their_usual_forms(stamp):
     record = {"timestamp": stamp, "u": [{"gen_ai.in": "90"}], "cacheReadTokens": 60.0}

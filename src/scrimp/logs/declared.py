@@ -60,7 +60,8 @@ class Reader(LogReader):
                 outer = self._walk(item, outer, found, problems, depth + 1)
         elif isinstance(value, dict):
             fields = {f: v for f in FIELDS if (v := _at(value, self.paths[f])) not in (None, "")}
-            known = outer | {f: str(fields[f])[:MAX_NAME] for f in _INHERITED if f in fields}
+            plain = {f: v for f, v in fields.items() if not isinstance(v, dict | list)}
+            known = outer | {f: str(plain[f])[:MAX_NAME] for f in _INHERITED if f in plain}
             if any(field in fields for field in _COUNTS):
                 self.seen += 1
                 try:
