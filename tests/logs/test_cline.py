@@ -46,6 +46,14 @@ def test_an_older_task_finds_its_model_and_project_beside_it(home):
     assert columns(home, "models.name, project") == [("a", "/srv/é"), ("b", "/srv/é")]
 
 
+@pytest.mark.parametrize("named", ["Primary: app", "/srv\nPrivate (text"])
+def test_only_a_path_is_taken_for_a_tasks_project(home, named):
+    history = [f"# Current Working Directory ({text}) Files" for text in (named, r"c:\new (2)")]
+    save(home, TASK, "api_conversation_history", history)
+    save(home, TASK, "ui_messages", [said(1)])
+    assert columns(home, "project") == [(r"c:\new (2)",)]
+
+
 def test_a_bad_message_is_named_and_the_rest_are_read(home):
     save(home, TASK, "ui_messages", [said(1), said(2, tokensIn=-1), said(4)])
     assert "tokensIn" in "".join(home.index().problems.values())

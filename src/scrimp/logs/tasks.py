@@ -15,7 +15,10 @@ from scrimp.core.turn import Findings, Thread, Usage
 from scrimp.logs.counts import Moment, Sum, gross, request, sent_by, summed
 from scrimp.logs.documents import BadMessages
 
-_PROJECT = re.compile(rb"# Current Work(?:ing|space) Directory \((.{1,4096}?)\) Files").search
+# An absolute path, on one line of one JSON string. With several roots, Cline gives only a name.
+_PROJECT = re.compile(
+    rb'# Current Work(?:ing|space) Directory \(((?:\w:|/)(?:[^"\\]|\\[\\u]){0,4096}?)\) Files'
+).search
 
 
 class Model(Struct, gc=False):
