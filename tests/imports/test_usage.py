@@ -1,6 +1,7 @@
 """`scrimp import` of tokensniff's history, and of saved responses."""
 
 import json
+import os
 from urllib.request import Request, urlopen
 
 import pytest
@@ -114,3 +115,16 @@ def test_a_response_that_the_proxy_saw_counts_once(home):
     assert take(path).added == 0
     assert home.counts() == api.served
     assert home.sql("SELECT source FROM turns") == [("proxy",)]
+
+
+@pytest.mark.parametrize("steps", [["."], ["history", "saved"], ["saved", "history"]])
+def test_a_row_and_the_saved_response_of_its_request_count_once(home, steps):
+    usage = {"input_tokens": 13_000, "cache_read_input_tokens": 25_000, "output_tokens": 500}
+    reply = {"id": "msg_01" + "a" * 22, "type": "message", "model": ROW["m"], "usage": usage}
+    saved = home.write("old/saved/reply.json", json.dumps(reply))
+    os.utime(saved, (NOON // 1000, NOON // 1000))
+    home.write("old/history", [ROW, ROW | {"t": 2}])
+    for step in steps * 2:
+        import_paths([home.path / "old" / step], dry_run=False, with_keys=False)
+    estimated = home.sql("SELECT evidence FROM turns").count(("estimated",))
+    assert (home.counts()["requests"], estimated) == (2, 1 + (steps[0] == "history"))

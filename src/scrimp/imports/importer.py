@@ -26,10 +26,17 @@ HOME_FILES = (*HOME_CONFIGS, "~/.tokensniff/status/history.ndjson")
 TWIN_WITHIN_MS = 600_000
 
 _BATCH = 5000
+_RESPONSES = "saved responses"
+# A turn with no id may be in a log or the proxy's records. A history row, which is the only
+# imported estimate, may also be a saved response, whichever was imported first.
 _TWINS = f"""
     SELECT key FROM observations WHERE at BETWEEN ?1 - {TWIN_WITHIN_MS} AND ?1 + {TWIN_WITHIN_MS}
-        AND source IN ('log', 'proxy') AND cache_read = ?2
-        AND input + cache_write + cache_read + output = ?3
+        AND cache_read = ?2 AND input + cache_write + cache_read + output = ?3
+        AND iif(
+            source = 'import',
+            counted AND (evidence = 'estimated') != (?4 = 'estimated'),
+            ?5 AND source IN ('log', 'proxy')
+        )
     ORDER BY abs(at - ?1)
 """
 
@@ -62,7 +69,7 @@ def import_paths(paths: Sequence[Path], dry_run: bool, with_keys: bool) -> list[
     with open_ledger() as db:
         index(db, reading.settings)
         with transaction(db):
-            for imported, turns in found:
+            for imported, turns in sorted(found, key=lambda read: read[0].kind != _RESPONSES):
                 imported.requests, imported.added = len(turns), _store(db, turns, reading.settings)
             for imported, path in reading.exports:
                 counts = archive.merge(db, path, reading.settings.catalogue())
@@ -89,7 +96,7 @@ class _Reading:
         if history := self._history(path):
             return [history]
         if turns := read_response(path):
-            return [(Imported(_name(path), "saved responses"), turns)]
+            return [(Imported(_name(path), _RESPONSES), turns)]
         return [self._config(path)]
 
     def _folder(self, folder: Path) -> list[_Read]:
@@ -108,7 +115,7 @@ class _Reading:
             else:
                 skipped.append(_name(path))
         if turns or not found:
-            found.append((_skipping(folder, "saved responses", skipped), turns))
+            found.append((_skipping(folder, _RESPONSES, skipped), turns))
         return found
 
     def _history(self, path: Path) -> _Read | None:
@@ -144,7 +151,7 @@ def _store(db: Ledger, turns: list[Turn], settings: Settings) -> int:
     """Returns how many of them are new, and count."""
     (newest,) = db.execute("SELECT coalesce(max(id), 0) FROM observations").fetchone()
     twinned: dict[int, str] = {}
-    turns = [turn for turn in turns if not (turn.anonymous and _has_twin(db, turn, twinned))]
+    turns = [turn for turn in turns if not _has_twin(db, turn, twinned)]
     catalogue = settings.catalogue()
     for start in range(0, len(turns), _BATCH):
         record(db, Findings(turns[start : start + _BATCH]), catalogue)
@@ -156,6 +163,7 @@ def _store(db: Ledger, turns: list[Turn], settings: Settings) -> int:
 
 
 def _has_twin(db: Ledger, turn: Turn, twinned: dict[int, str]) -> bool:
-    """Whether a log or the proxy has a request like it, which no other turn has claimed."""
-    twins = db.execute(_TWINS, (turn.at, turn.usage.cache_read, turn.usage.total)).fetchall()
+    """Whether another source has a request like it, which no other turn has claimed."""
+    values = turn.at, turn.usage.cache_read, turn.usage.total, turn.evidence, turn.anonymous
+    twins = db.execute(_TWINS, values).fetchall()
     return any(twinned.setdefault(key, turn.key) == turn.key for (key,) in twins)
