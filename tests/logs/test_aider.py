@@ -69,6 +69,16 @@ def test_prompts_are_dated_in_local_time(home):
     assert [(at - START) // 60_000 + 120 for (at,) in columns(home, "at")] == [10, 10, 30]
 
 
+def test_a_prompt_typed_twice_running_has_one_time_and_does_not_take_a_later_one(home):
+    prompts = "".join(
+        f"#### {text}\n> Tokens: 9 sent, {n} received.\n"
+        for n, text in enumerate(("go", "go", "more", "go"), 1)
+    )
+    home.write(NAME, CHAT.partition("####")[0] + prompts)
+    home.write(".aider.input.history", TYPED + "\n# 2026-10-01 10:50:00.000000\n+go\n")
+    assert [(at - START) // 60_000 for (at,) in columns(home, "at")] == [10, 10, 30, 50]
+
+
 def test_it_looks_only_here_in_known_projects_and_where_it_is_told(home, monkeypatch):
     for day, name in enumerate(("here", "known", "told", "told/inner", "other"), 1):
         home.write(f"{name}/{NAME}", CHAT.replace("10-01", f"10-0{day}"))

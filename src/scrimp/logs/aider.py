@@ -87,8 +87,9 @@ class Reader(LogReader):
             path = os.path.join(self.folder, ".aider.input.history")
             typed = _typed(path, os.stat(path).st_size) if os.path.isfile(path) else []
             first = bisect_right(typed, self.at, key=lambda entry: entry[0])
-            later = typed[first : first + _LOOK_AHEAD]
-            return next((at for at, text in later if text == prompt), self.at)
+            # From the latest entry, since input that repeats it is not saved again.
+            later = typed[max(first - 1, 0) : first + _LOOK_AHEAD]
+            return max(self.at, next((at for at, text in later if text == prompt), 0))
         return self.at
 
 
