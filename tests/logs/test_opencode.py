@@ -169,3 +169,11 @@ def test_a_damaged_session_costs_only_its_own_messages(home, db, values):
     add(db, "m2", reply(2))
     assert "message m1" in str(home.index().problems)
     assert home.spend().output == 2
+
+
+@pytest.mark.parametrize("data", [b"\xff", None])
+def test_a_message_that_is_not_text_does_not_stop_those_after_it(home, db, data):
+    db.execute("INSERT INTO message VALUES ('m1', 'ses_a', ?1, ?1, ?2)", (START, data))
+    add(db, "m2", reply(2))
+    assert "message m1" in str(home.index().problems)
+    assert home.spend().output == 2

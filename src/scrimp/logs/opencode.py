@@ -85,7 +85,8 @@ class _Part(Struct, gc=False):
 _SESSION = msgspec.json.Decoder(_Session)
 _MESSAGE = msgspec.json.Decoder(_Message)
 _PART = msgspec.json.Decoder(_Part)
-_ROWS = "SELECT rowid, id, session_id, time_created, time_updated, data FROM message WHERE"
+_DATA = "CAST(ifnull(data, '') AS BLOB) AS data"
+_ROWS = f"SELECT rowid, id, session_id, time_created, time_updated, {_DATA} FROM message WHERE"
 
 #: A session and then its ancestors, by id.
 _Lineage = dict[str, _Session]
@@ -123,7 +124,7 @@ class Reader(StoreReader):
                 yield row
 
     def _message(self, db: sqlite3.Connection, row: sqlite3.Row) -> Findings:
-        message = decode(_MESSAGE, str(row["data"]).encode())
+        message = decode(_MESSAGE, row["data"])
         if message.role != "assistant":
             return Findings()
         if not message.time.completed:
@@ -168,7 +169,7 @@ def _entries(db: sqlite3.Connection, row: sqlite3.Row) -> list[Entry]:
         f" ORDER BY time_created DESC, id DESC LIMIT {_MAX_UNANSWERED}"
     )
     for earlier in db.execute(query, (row["session_id"], row["time_created"], row["id"])):
-        message, parts = decode(_MESSAGE, earlier["data"].encode()), _parts(db, earlier["id"])
+        message, parts = decode(_MESSAGE, earlier["data"]), _parts(db, earlier["id"])
         if message.role != "assistant":
             found[:0] = [Entry("user", len(part.text)) for part in parts if part.text]
             continue
@@ -189,7 +190,7 @@ def _entries(db: sqlite3.Connection, row: sqlite3.Row) -> list[Entry]:
 
 
 def _parts(db: sqlite3.Connection, message: str) -> list[_Part]:
-    query = "SELECT CAST(data AS BLOB) FROM part WHERE message_id = ? ORDER BY id"
+    query = f"SELECT {_DATA} FROM part WHERE message_id = ? ORDER BY id"
     return [decode(_PART, data) for (data,) in db.execute(query, (message,))]
 
 
