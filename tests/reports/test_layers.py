@@ -187,3 +187,11 @@ def test_an_abandoned_analysis_keeps_what_it_had_done(home, monkeypatch):
         going = analysis.in_turn(db, [("claude", f"s{n}") for n in range(3)], ALL_TIME, False, 1)
         next(going), next(going), going.close()
         assert db.execute("SELECT count(*) FROM analyses").fetchone() == (2,)
+
+
+def test_the_id_that_is_shown_selects_a_conversation_begun_in_the_same_minute_as_another(home):
+    ids = "01a2e9b7-8477-7c10-9d3e-5f0a1b2c3d4e", "01a2e9b7-ae95-7f42-8a61-0e9d8c7b6a5f"
+    for start, name in enumerate(ids):
+        transcript(home, conversation(name, 10 * start), name)
+    shown = home.scrimp("layers").stdout.splitlines()[1].split()[1]
+    assert sessions(layers(home, shown)) == {ids[1]}

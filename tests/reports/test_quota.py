@@ -88,7 +88,7 @@ def test_logins_are_kept_apart():
 
 def test_the_overview_leads_with_the_windows(home):
     now = int(time.time() * 1000)
-    use(1, "abcdefgh-1", now=now)
+    use(1, "abcdef01-1", now=now)
     screen = home.scrimp().stdout
     assert "estimated block: $0.30 in 1 request" in screen and "`scrimp run claude`" in screen
 
@@ -96,7 +96,7 @@ def test_the_overview_leads_with_the_windows(home):
     lines = home.scrimp().stdout.splitlines()
     assert WORK in lines[0] and len(lines) <= 23
     assert "42%  resets" in lines[1] and "in 2h 00m; read 1h 00m ago" in lines[1]
-    assert lines[2].strip() == "~42% shop abcdefgh" and "18%" in lines[3]
+    assert lines[2].strip() == "~42% shop abcdef01" and "18%" in lines[3]
     [subscription] = json.loads(home.scrimp("--json").stdout)["quotas"]
     assert [w["conversations"][0]["quota_pct"] for w in subscription["windows"]] == [42, 18]
 
@@ -120,3 +120,10 @@ def test_a_log_takes_the_login_beside_it(home, settings):
         "SELECT billing, account FROM turns JOIN payers ON payers.id = payer ORDER BY at"
     )
     assert paid == [("subscription", WORK), ("api", "")]
+
+
+def test_conversations_whose_ids_start_alike_are_told_apart(home):
+    now = int(time.time() * 1000)
+    use(1, "01a2e9b7-8477-7c10", 200_000, now=now), use(1, "01a2e9b7-ae95-7f42", now=now)
+    read(0.5, 30, 2, now=now)
+    assert "~20% shop 01a2e9b7-8477, ~10% shop 01a2e9b7-ae95\n" in home.scrimp().stdout

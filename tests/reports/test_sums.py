@@ -114,6 +114,13 @@ def test_short_names_never_collide(names):
     assert len(set(session_names(sessions))) == len(names)
 
 
+def test_only_ids_that_are_alike_are_made_longer():
+    alike = ["740900da-d568-4c10", "740900da-0001-4c10"]
+    words = ["ses_0123456789abcdefghij", "ses_0123456789abcdefghik", "20261001_1"]
+    names = session_names(["596f68a4-1111-4222", *alike, *words])
+    assert names == ["596f68a4", "740900da-d568", "740900da-0001", *words]
+
+
 def test_numbers_as_people_read_them():
     amounts = [None, 0, 1, 5 * 10**9, 1_234_565 * 10**9, -(10**12)]
     assert [*map(money, amounts)] == ["unpriced", "$0.00", "<$0.01", "$0.01", "$1,234.57", "-$1.00"]

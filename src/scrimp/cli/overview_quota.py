@@ -6,7 +6,7 @@ from scrimp.cli.history import History
 from scrimp.cli.table import clipped
 from scrimp.core.formats import money, plural, printable, short_duration, window_name
 from scrimp.core.times import DAY_MS, MINUTE_MS
-from scrimp.reports.names import UNKNOWN
+from scrimp.reports.names import UNKNOWN, session_name
 from scrimp.reports.quota import Subscription, Window
 
 _BAR_CELLS = 16
@@ -68,6 +68,6 @@ def _shares(window: Window, projects: dict[str, str]) -> str:
     named = []
     for share in window.shares[:_SHARES]:
         percent = 100 * share.of_use if share.percent is None else share.percent
-        name = f"{projects[share.use.project]} {share.use.session[:8]}"
+        name = f"{projects[share.use.project]} {session_name(share.use.session)}"
         named.append(f"{'<1' if percent < 0.5 else f'~{percent:.0f}'}% {printable(name)}")
     return f"    {'of it: ' * (window.used_percent is None)}{', '.join(named)}"

@@ -20,7 +20,7 @@ from scrimp.reports.layers.selection import (
     latest_conversation,
     select,
 )
-from scrimp.reports.names import project_names, session_names
+from scrimp.reports.names import project_names, session_name
 from scrimp.system.cores import usable_cores
 
 MAX_WIDTH = 110
@@ -78,7 +78,7 @@ def heading(title: str, history: History, selection: Selection, width: int) -> l
     elif len(found) == 1:
         began, ended = f"{start} {first:%H:%M}", f"{end} {last:%H:%M}"
         when = began + f" to {ended.removeprefix(f'{start} ')}" * (ended != began)
-        facts = [f"{found[0].agent} {session_names([found[0].session])[0]}", where, when]
+        facts = [f"{found[0].agent} {session_name(found[0].session)}", where, when]
         title += f": {found[0].label}" if found[0].label else ""
     else:
         facts = [plural(len(found), "conversation"), where, days]

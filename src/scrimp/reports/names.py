@@ -13,7 +13,10 @@ NO_PROJECT = "(no project)"
 NO_SESSION = "(none)"
 UNKNOWN = "(unknown)"
 
-_IS_ID = re.compile(r"~|[0-9a-f]{8}", re.I).match
+_IS_ID = re.compile(r"~|[0-9a-f]{8}[-0-9a-f]", re.I).match
+#: A version 7 UUID or a count of milliseconds, whose first eight digits last over a minute.
+_IS_TIMED = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7|[0-9]{13}", re.I).match
+_ID_LENGTHS = 8, 13, 18
 
 
 def project_names(projects: Iterable[str]) -> dict[str, str]:
@@ -63,10 +66,18 @@ def find_account(accounts: Collection[str], text: str) -> str:
 
 
 def session_names(sessions: list[str]) -> list[str]:
-    """Cut where a UUID's groups end, unless two would then be alike. Words are left whole."""
-    count = len(set(sessions))
-    length = next((n for n in (8, 13, 18) if len({s[:n] for s in sessions}) == count), None)
-    return [(s[:length] if _IS_ID(s) else s) or NO_SESSION for s in sessions]
+    """Cut where a UUID's group ends, the first that tells it apart. Words are left whole."""
+    starts = Counter((n, session[:n]) for session in set(sessions) for n in _ID_LENGTHS)
+
+    def short(session: str) -> str:
+        lengths = _ID_LENGTHS[bool(_IS_TIMED(session)) :] if _IS_ID(session) else ()
+        return next((session[:n] for n in lengths if starts[n, session[:n]] == 1), session)
+
+    return [short(session) or NO_SESSION for session in sessions]
+
+
+def session_name(session: str) -> str:
+    return session_names([session])[0]
 
 
 def _parts(path: str) -> list[str]:

@@ -18,6 +18,7 @@ from scrimp.ledger.audits import Audited
 from scrimp.ledger.replays import Outcome
 from scrimp.reports.layers.analysis import Conversation
 from scrimp.reports.layers.records import Layer, Part
+from scrimp.reports.names import session_name
 
 #: An instruction file is large from the first size, and is priced as cut down to the second.
 LARGE_TOKENS, TRIMMED_TOKENS = 5000, 2500
@@ -179,7 +180,7 @@ def long_conversations(recent: Recent) -> Iterator[Advice]:
             recent.agent,
             "Start afresh sooner" + f" ({len(long):,} conversations)" * (len(long) > 1),
             sum(conversation.analysis.levers.compaction for conversation in long),
-            f"{worst.session[:8]} took {short_count(levers.carried_tokens)} tokens"
+            f"{session_name(worst.session)} took {short_count(levers.carried_tokens)} tokens"
             f" through {levers.carried_requests:,} more requests",
             "scrimp handoff",
         )
