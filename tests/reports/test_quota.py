@@ -127,3 +127,16 @@ def test_conversations_whose_ids_start_alike_are_told_apart(home):
     use(1, "01a2e9b7-8477-7c10", 200_000, now=now), use(1, "01a2e9b7-ae95-7f42", now=now)
     read(0.5, 30, 2, now=now)
     assert "~20% shop 01a2e9b7-8477, ~10% shop 01a2e9b7-ae95\n" in home.scrimp().stdout
+
+
+def test_a_window_that_the_provider_no_longer_reports_is_left_out():
+    for minutes in (299, 300, 10_079):
+        read(8000, 50, -7999, minutes)
+    use(1, "job")
+    read(1, 18, 100, 10_080)
+    assert [window.minutes for window in found()[0].windows] == [10_080]
+    read(1, 40, -0.5)
+    assert [(w.minutes, w.state) for w in found()[0].windows] == [
+        (300, "reset"),
+        (10_080, "current"),
+    ]

@@ -77,7 +77,9 @@ def _end(reading: Quota) -> int:
 def _windows(
     db: Ledger, now: int, agent: str, accounts: list[str], readings: list[Quota]
 ) -> list[Window]:
-    latest = {reading.window_minutes: reading for reading in readings}
+    # One that had reset by the newest reading, and was not read again, is no longer in the plan.
+    newest = readings[-1].at if readings else 0
+    latest = {r.window_minutes: r for r in readings if max(r.at, _end(r)) >= newest}
     windows = []
     for minutes in sorted(latest) or (FIVE_HOURS, WEEK):
         reading = latest.get(minutes)
