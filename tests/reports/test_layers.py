@@ -11,6 +11,7 @@ from scrimp.reports.layers import analysis
 from scrimp.reports.layers.selection import select
 from support.claude_logs import line, reply, transcript, user
 from support.layers import layers, node
+from support.turns import store, turn
 
 
 def conversation(session, start=0, tool="Read", arguments=None, cwd="/srv/shop", **fields):
@@ -195,3 +196,16 @@ def test_the_id_that_is_shown_selects_a_conversation_begun_in_the_same_minute_as
         transcript(home, conversation(name, 10 * start), name)
     shown = home.scrimp("layers").stdout.splitlines()[1].split()[1]
     assert sessions(layers(home, shown)) == {ids[1]}
+
+
+def test_a_time_has_its_day_and_year_wherever_they_are_in_doubt(home):
+    store(
+        turn("2025-10-03T08:00Z", session="old"),
+        turn("2026-10-01T09:00Z", session="resumed"),
+        turn("2026-10-03T10:00Z", session="resumed"),
+        turn("2026-10-03T11:00Z", session="new"),
+    )
+    one_day = home.scrimp("layers", "--since", "2026-10-03").stdout
+    assert "Oct 01 09:00" in one_day and "Oct 03 11:00" in one_day
+    assert "2025-10-03 08:00" in home.scrimp("layers", "--since", "2025-01-01").stdout
+    assert "2026-10-03 10:00" in home.scrimp("cache", "--since", "2025-01-01").stdout

@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from scrimp.cli import notes, options
 from scrimp.cli.history import History
-from scrimp.cli.layers_screen import node_cost, share, when
+from scrimp.cli.layers_screen import node_cost, share, times
 from scrimp.cli.output import print_json, print_lines, screen_width
 from scrimp.cli.selecting import MAX_WIDTH, heading, open_selection, selecting
 from scrimp.cli.table import Column, table
@@ -108,7 +108,7 @@ def _rebuilds(
     unpriced = selection.total.mix.unpriced_models
     costs = [fine_money(None if r.model in unpriced else r.extra_cost_usd) for r in rows]
     columns = [
-        Column(title, [when(row.at, history, selection) for row in rows]),
+        Column(title, times([row.at for row in rows], history, selection)),
         *[Column("Session", sessions, rank=3)] * (view.conversation_count > 1),
         *[Column("Subagent", [r.subagent_type for r in rows], rank=4, least=8)] * in_subagent,
         Column("Cause", [CAUSES[row.cause] for row in rows], least=23 if width >= 60 else 10),

@@ -153,7 +153,7 @@ class Screen:
         columns = [
             Column("Costliest runs", [run.type for run in runs], least=14),
             Column("Id", session_names([run.subagent for run in runs]), rank=4),
-            Column("Started", [self._when(run.at) for run in runs], rank=1),
+            Column("Started", self._times([run.at for run in runs]), rank=1),
             Column("Requests", [f"{run.requests:,}" for run in runs], right=True, rank=3),
             Column("Calls", [f"{run.calls:,}" for run in runs], right=True, rank=5),
             Column("Tokens", [short_count(run.total_tokens) for run in runs], right=True, rank=2),
@@ -169,7 +169,7 @@ class Screen:
         ]
         columns = [
             Column("Costliest calls", [name.strip() or UNKNOWN for name in names], least=24),
-            Column("When", [self._when(call.at) for call in calls], rank=2),
+            Column("When", self._times([call.at for call in calls]), rank=2),
             Column("Tokens", [short_count(call.tokens) for call in calls], right=True, rank=1),
             *self._costs([call.cost_usd for call in calls]),
         ]
@@ -180,7 +180,7 @@ class Screen:
         columns = [
             Column("Costliest conversations", session_names([row.session for row in rows])),
             Column("Project", [self._projects[row.project] for row in rows], rank=1, least=10),
-            Column("Started", [self._when(row.first_activity) for row in rows], rank=2),
+            Column("Started", self._times([row.first_activity for row in rows]), rank=2),
             Column("Requests", [f"{row.requests:,}" for row in rows], right=True, rank=3),
             *self._costs([row.cost_usd for row in rows]),
         ]
@@ -189,8 +189,8 @@ class Screen:
     def _costs(self, dollars: list[float] | list[float | None]) -> list[Column]:
         return [Column(self._cost_title, map(fine_money, dollars), right=True)] * self._priced
 
-    def _when(self, at: datetime) -> str:
-        return when(at, self._history, self._selection)
+    def _times(self, moments: list[datetime]) -> list[str]:
+        return times(moments, self._history, self._selection)
 
     def _short(self, path: str) -> str:
         for start, instead in self._starts:
@@ -199,11 +199,13 @@ class Screen:
         return path
 
 
-def when(at: datetime, history: History, selection: Selection) -> str:
-    """With its day, unless everything happened on one."""
+def times(moments: list[datetime], history: History, selection: Selection) -> list[str]:
+    """With the day and the year, unless these and the selection all have the same."""
     calendar, spend = history.calendar, selection.total.spend
-    one_day = calendar.day(spend.first_at) == calendar.day(spend.last_at)
-    return at.astimezone(calendar.zone).strftime("%H:%M" if one_day else "%b %d %H:%M")
+    local = [moment.astimezone(calendar.zone) for moment in moments]
+    days = {calendar.day(spend.first_at), calendar.day(spend.last_at), *map(datetime.date, local)}
+    day = "%Y-%m-%d " if min(days).year < max(days).year else "%b %d " * (len(days) > 1)
+    return [moment.strftime(f"{day}%H:%M") for moment in local]
 
 
 def _walk(node: Node, depth: int, layer: str, opens: _Opens) -> Iterator[tuple[int, Node]]:
