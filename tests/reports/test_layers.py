@@ -7,6 +7,7 @@ import pytest
 
 from scrimp.ledger.database import open_ledger
 from scrimp.ledger.queries import ALL_TIME
+from scrimp.reports.demo import demo_path
 from scrimp.reports.layers import analysis
 from scrimp.reports.layers.selection import select
 from support.claude_logs import line, reply, transcript, user
@@ -108,6 +109,8 @@ def test_a_fork_carries_its_parents_file_and_pays_only_for_its_own_requests(home
         assert view["totals"]["requests"] == 1
         assert node(view, "files")["carried_tokens"] == pytest.approx(20_010, rel=0.01)
         assert "unattributed" not in str(view["layers"])
+    begun = {row["session"]: row["first_activity"] for row in home.report("session")["rows"]}
+    assert layers(home, "fork")["conversations"][0]["first_activity"] == begun["fork"]
     assert "takes no" in home.scrimp("layers", path, "--project", "shop", check=False).stderr
 
 
@@ -209,3 +212,15 @@ def test_a_time_has_its_day_and_year_wherever_they_are_in_doubt(home):
     assert "Oct 01 09:00" in one_day and "Oct 03 11:00" in one_day
     assert "2025-10-03 08:00" in home.scrimp("layers", "--since", "2025-01-01").stdout
     assert "2026-10-03 10:00" in home.scrimp("cache", "--since", "2025-01-01").stdout
+
+
+def test_a_kept_analysis_is_not_used_for_requests_that_have_moved(home):
+    def rebuilt(zone):
+        done = home.scrimp("cache", "--demo", "--last", 9, "--json", "--timezone", zone)
+        return {(each["session"], each["at"]) for each in json.loads(done.stdout)["rebuilds"]}
+
+    rebuilt("UTC")
+    moved = rebuilt("Asia/Tokyo")
+    with open_ledger(demo_path()) as db:
+        db.execute("DELETE FROM analyses")
+    assert moved == rebuilt("Asia/Tokyo")

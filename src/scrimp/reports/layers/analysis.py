@@ -29,8 +29,10 @@ _SESSION = """
     SELECT id, project, label, first, last, count, stamp, (
         SELECT analysis FROM analyses WHERE session = id AND analyses.stamp = seen.stamp)
     FROM (
-        SELECT sessions.id, project, label, min(at) AS first, max(at) AS last, count(*) AS count,
-            json_array(?3, count(*), sum(counted), total(cost * counted), sum(output),
+        SELECT sessions.id, project, label, count(*) AS count,
+            coalesce(min(at) FILTER (WHERE counted), min(at)) AS first,
+            coalesce(max(at) FILTER (WHERE counted), max(at)) AS last,
+            json_array(?3, count(*), total(at), sum(counted), total(cost * counted), sum(output),
                 sum(length(entries)), (SELECT group_concat(role) FROM threads
                     WHERE threads.session = sessions.id)) AS stamp
         FROM sessions JOIN observations ON observations.session = sessions.id
@@ -47,7 +49,7 @@ class Conversation(Struct, gc=False):
     session: str
     project: str
     label: str
-    first_at: int
+    first_at: int  # of its own requests, and not those that a fork copied
     last_at: int
     analysis: Analysis
 
