@@ -222,3 +222,15 @@ def test_the_cache_model_bills_each_token_once(requests):
         usage = cache.bill(tokens, [2] * len(tokens), [Marker(len(tokens) - 2, long)], at, Terms())
         assert usage.prompt == sum(tokens)
         assert min(usage.input, usage.cache_read, usage.cache_write - usage.cache_write_long) >= 0
+
+
+def advised(home):
+    return {
+        each["rule"]: each["saving_usd"] for each in json.loads(home.scrimp("-j").stdout)["advice"]
+    }
+
+
+def test_it_prices_the_one_hour_setting_as_the_advice_does(home):
+    converse(home, [900, 315, 900, 900, 900])
+    setting = replay(home)["totals"]["profiles"]["one_hour_setting"]
+    assert advised(home)["cache_expiry"] == setting["saved_usd"]

@@ -8,17 +8,18 @@ read rate of messages, and of nothing that is loaded with every conversation.
 from collections.abc import Iterator
 from itertools import pairwise
 
-from scrimp.core.times import MINUTE_MS
 from scrimp.core.tokens import estimate
 from scrimp.ledger.queries import Span
 from scrimp.ledger.steps import PREAMBLE, Chain, Step
+from scrimp.planner.terms import Terms
 from scrimp.reports.layers.records import Levers
 
 PACKET_TOKENS = 2000  # the default budget of `scrimp resume`
 REREAD_TOKENS = 20_000  # what the agent must look at again after a fresh start
 #: A fresh start loses detail, so it counts only if it would have repaid its cost this many times.
 PAYBACK = 3
-_SHORT_MS, _LONG_MS = 5 * MINUTE_MS, 60 * MINUTE_MS
+_SHORT_MS, _LONG_MS = 1000 * Terms().short_s, 1000 * Terms().long_s
+_EXPIRED_MS = 1000 * Terms().lifetime_s(long=False)  # as a replay and the proxy's savings take it
 _LEAST_CACHED = 4096  # the largest of the models' minimum prefixes
 _BREAKS_CACHE = frozenset(("reset", *PREAMBLE))
 _ALWAYS_LOADED = frozenset(("instructions", *PREAMBLE))
@@ -38,7 +39,7 @@ def levers(chains: list[Chain], span: Span) -> Levers:
                 continue
             if usage.input == prompt and _charged(step, span):
                 _cache(found, step, last)
-            if is_main and last and step.at - last.at > _SHORT_MS and _charged(step, span):
+            if is_main and last and step.at - last.at > _EXPIRED_MS and _charged(step, span):
                 _avoid_expiry(found, step, last)
             own.append(last := step)
             prompts.append(prompt)
