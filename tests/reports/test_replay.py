@@ -234,3 +234,14 @@ def test_it_prices_the_one_hour_setting_as_the_advice_does(home):
     converse(home, [900, 315, 900, 900, 900])
     setting = replay(home)["totals"]["profiles"]["one_hour_setting"]
     assert advised(home)["cache_expiry"] == setting["saved_usd"]
+
+
+def test_a_replay_of_part_of_the_month_does_not_stand_for_all_of_it(home):
+    converse(home, [900] * 8)
+    converse(home, [5] * 30, "script", YESTERDAY + 9000, entrypoint="sdk-py")
+    played = costs(replay(home))["observe"]
+    assert "safe_profile" in advised(home)
+    converse(home, [900] * 15, "later", YESTERDAY + 20_000)
+    found = advised(home)
+    assert "safe_profile" not in found and found["cache_expiry"] > 3
+    assert f" of ${played:.2f} (" in home.scrimp().stdout

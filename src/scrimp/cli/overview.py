@@ -155,8 +155,9 @@ def _saved(found: Overview, width: int) -> list[str]:
         rows["Saved"] = f"{notes.saved(saved)} by the proxy in {TREND_DAYS} days (estimated)"
     if outcome.modelled:
         lean = f", lean {share(outcome.lean, outcome.observe)}" * outcome.has_lean
-        safe = f"{money(outcome.safe)} ({share(outcome.safe, outcome.observe)})"
-        rows["Last replay"] = f"safe saves {safe} in {TREND_DAYS} days{lean} (estimated)"
+        safe = f"{money(outcome.safe)} of {money(outcome.observe)}"
+        safe += f" ({share(outcome.safe, outcome.observe)})"
+        rows["Last replay"] = f"safe saves {safe}{lean} (estimated)"
     return [f"{name:<14}{text}"[:width] for name, text in rows.items()]
 
 

@@ -48,10 +48,15 @@ def advice(
 def _worth_acting_on(
     db: Ledger, about: list[Conversation], replayed: dict[tuple[str, str], Outcome]
 ) -> Outcome:
-    """Nothing, if the proxy is in use by now, or the agent's own setting would do as well."""
+    """Nothing, if the proxy is in use by now, or the agent's own setting would do as well.
+
+    Nor if the rules that it would replace find more in the conversations that it did not play.
+    """
     each = [replayed.get((c.agent, c.session)) for c in about]
     found = added(Outcome, filter(None, each))
-    if found.safe < LEAST_SAVING or found.setting_suffices:
+    unplayed = [c.analysis.levers for c, outcome in zip(about, each, strict=True) if not outcome]
+    missed = sum(levers.long_cache + levers.caching for levers in unplayed)
+    if found.safe < max(LEAST_SAVING, missed) or found.setting_suffices:
         return Outcome()
     latest: Filter = {"agent": [about[-1].agent], "session": [about[-1].session]}
     return Outcome() if savings.total(db, only=latest).active else found
