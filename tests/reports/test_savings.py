@@ -139,3 +139,10 @@ def test_the_dashboard_shows_it_with_a_heatmap(home, tmp_path):
     with chromium(tmp_path) as browser, dashboard(home) as url, visit(browser, url) as page:
         expect(page.locator("#savings .lead b")).to_have_text("$0.18")
         expect(page.locator("#savings ul.heat li")).to_contain_text("90%<b>a.py")
+
+
+def test_a_filter_that_matches_nothing_does_not_deny_that_the_proxy_was_used(home):
+    assert "No request has gone through the proxy" in home.scrimp("savings").stdout
+    proxied(OUTLASTED)
+    for flags in (("--until", "2020-01-01"), ("--source", "codex"), (home.path,)):
+        assert "Widen the dates, or drop a filter" in home.scrimp("savings", *flags).stdout

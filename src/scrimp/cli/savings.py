@@ -14,6 +14,7 @@ from scrimp.cli.output import print_json, print_lines, screen_width
 from scrimp.cli.table import Column, table
 from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import money, plural, share, short_count
+from scrimp.ledger import savings
 from scrimp.ledger.queries import values_of
 from scrimp.ledger.savings import Saved
 from scrimp.planner.terms import Terms
@@ -34,9 +35,10 @@ _MAX_WIDTH = 100
 _MAX_PER_M = 1_000_000
 _ROWS = 14
 _NOTHING = (
-    "No request has gone through the proxy here yet. Start an agent with `scrimp run claude`,"
+    "No request has gone through the proxy yet. Start an agent with `scrimp run claude`,"
     " or see what that would have saved with `scrimp replay`."
 )
+_NO_MATCH = "No request through the proxy matches. Widen the dates, or drop a filter."
 
 
 @click.command("savings")
@@ -74,13 +76,14 @@ def command(
         if path:
             history.only["project"] = _projects_at(history, path)
         found = realised(history.db, history.calendar, span, history.only, given)
+        why_empty = _NO_MATCH if savings.total(history.db).requests else _NOTHING
     commands = left_out(span, model or "", given)
     if as_json:
         record = {"runs": commands.runs, "tokens": commands.tokens, "usd": usd(commands.cost)}
         print_json(savings_record(found) | {"commands": record})
         return
     width = min(screen_width(), _MAX_WIDTH)
-    lines = _screen(found, width) if found.total.requests else notes.wrapped(_NOTHING, width)
+    lines = _screen(found, width) if found.total.requests else notes.wrapped(why_empty, width)
     print_lines(lines + _commands(commands, width))
 
 
