@@ -242,3 +242,17 @@ def test_an_absolute_path_names_no_project_that_merely_ends_with_it(home):
     store(turn(project="/home/me/backup/srv/api"))
     assert home.report("daily", "--project", "srv/api")["totals"]["requests"] == 1
     assert home.report("daily", "--project", "/srv/api")["totals"]["requests"] == 0
+
+
+def test_rows_with_no_price_are_ranked_by_tokens(home):
+    for name, tokens in (("a", 1), ("b", 300), ("c", 20)):
+        store(turn(tokens=tokens, model="house-model", session=name, project=f"/srv/{name}"))
+    for kind in ("project", "session"):
+        assert [tokens for _, tokens in by(home.report(kind), kind)] == [300, 20, 1]
+    listed = json.loads(home.scrimp("layers", "--since", "2020-01-01", "--json").stdout)
+    assert [row["session"] for row in listed["conversations"]] == ["b", "c", "a"]
+
+
+def test_no_project_is_selected_by_the_name_that_it_is_listed_under(home):
+    store(turn(tokens=5, project=""), turn(session="two"))
+    assert home.report("daily", "--project", "(no project)")["totals"]["total_tokens"] == 5

@@ -33,8 +33,8 @@ def project_names(projects: Iterable[str]) -> dict[str, str]:
 
 def find_project(projects: Collection[str], text: str) -> str | None:
     """By its path, the end of its path, or the name of its folder among Claude Code's logs."""
-    if text in projects:
-        return text
+    if (exact := "" if text == NO_PROJECT else text) in projects:
+        return exact
     wanted, folded = _parts(text), _parts(text.casefold())
     path = os.path.abspath(os.path.expanduser(text))
     tail = slice(0 if os.path.isabs(text) else -len(wanted), None)

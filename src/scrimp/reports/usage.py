@@ -1,6 +1,6 @@
 """Spend by period, session, project, model, account or block."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache, partial
 from operator import attrgetter
 from typing import Literal
@@ -75,7 +75,7 @@ def report(db: Ledger, question: Question) -> Report:
     else:
         rows = _rows(db, question, by, [question.span], question.only)
 
-    _rank(rows)
+    rows = ranked(rows)
     if kind not in _RANKED:
         rows.sort(key=attrgetter("span"), reverse=question.order == "desc")
     elif question.order == "asc":
@@ -93,8 +93,20 @@ def total(rows: Sequence[Row]) -> Row:
     return Row((), spend, Mix(*(tuple(sorted(set().union(*each))) for each in mixes)))
 
 
-def _rank(rows: list[Row]) -> None:
-    rows.sort(key=attrgetter("spend.cost"), reverse=True)
+def ranked(rows: Iterable[Row]) -> list[Row]:
+    """The costliest first. Tokens decide among those with no price."""
+    return sorted(
+        rows, key=lambda row: (row.spend.cost, row.spend.cost or row.spend.tokens), reverse=True
+    )
+
+
+def rows_of(groups: list[Group], spans: Sequence[Span], prefix: tuple[str, ...] = ()) -> list[Row]:
+    """Failed requests alone make no row: it would show their model as free."""
+    return [
+        Row(prefix + g.key, g.spend, g.mix, spans[g.span])
+        for g in groups
+        if g.spend.cost or g.spend.requests or g.spend.tokens
+    ]
 
 
 def _periods(db: Ledger, question: Question, period: Period) -> list[Span]:
@@ -122,18 +134,9 @@ def _rows(
     only: Filter,
     prefix: tuple[str, ...] = (),
 ) -> list[Row]:
-    def rows_of(groups: list[Group]) -> list[Row]:
-        # Failed requests alone make no row: it would show their model as free.
-        return [
-            Row(prefix + g.key, g.spend, g.mix, spans[g.span])
-            for g in groups
-            if g.spend.cost or g.spend.requests or g.spend.tokens
-        ]
-
-    rows = rows_of(queries.spend(db, by, spans, only))
+    rows = rows_of(queries.spend(db, by, spans, only), spans, prefix)
     if question.breakdown and "model" not in by:
-        parts = rows_of(queries.spend(db, (*by, "model"), spans, only))
-        _rank(parts)
+        parts = ranked(rows_of(queries.spend(db, (*by, "model"), spans, only), spans, prefix))
         shares: dict[tuple[Span, tuple[str, ...]], list[Row]] = {}
         for part in parts:
             shares.setdefault((part.span, part.key[:-1]), []).append(part)

@@ -41,10 +41,9 @@ def select(
     if only.keys() - {"agent", "session", "project"}:
         keys = {group.key for group in groups}
         groups = [g for g in queries.spend(db, ("agent", "session"), [span]) if g.key in keys]
-    groups = [g for g in groups if g.spend.cost or g.spend.requests or g.spend.tokens]
-    groups.sort(key=lambda group: group.spend.cost, reverse=True)
-    found = conversations(db, [(g.key[0], g.key[1]) for g in groups], span, timeline, workers)
-    return Selection(found, usage.total([usage.Row(g.key, g.spend, g.mix) for g in groups]))
+    rows = usage.ranked(usage.rows_of(groups, [span]))
+    found = conversations(db, [(row.key[0], row.key[1]) for row in rows], span, timeline, workers)
+    return Selection(found, usage.total(rows))
 
 
 def _pooled(db: queries.Remote, span: Span, only: Filter) -> Selection:
