@@ -5,7 +5,9 @@ import psutil
 import pytest
 from msgspec.structs import replace
 
-from scrimp.core.turn import Entry, Exchange, Usage
+from scrimp.core.turn import Entry, Exchange, Findings, Payer, Quota, Usage
+from scrimp.ledger.database import open_ledger, transaction
+from scrimp.ledger.writer import record
 from support.anthropic_api import AnthropicApi
 from support.claude_logs import START, reply, transcript
 from support.home import SCRIMP
@@ -74,3 +76,27 @@ def test_no_dashboard(home):
         assert not psutil.Process(tty.process.pid).children()
         tty.type("\x03")
         assert "scrimp top" not in tty.finish()
+
+
+def test_a_request_from_a_clock_that_ran_ahead_is_not_burning_now(home):
+    ahead = int(time.time() * 1000) + 3 * 86_400_000
+    store(turn(ahead))
+    assert json.loads(home.scrimp("top", "--json").stdout)["burn"]["cost_per_hour_usd"] == 0
+    assert f"\n{time.strftime('%b %d', time.gmtime(ahead / 1000))} " in home.scrimp("top").stdout
+
+
+def test_the_quotas_of_two_logins_are_told_apart(home):
+    now = int(time.time() * 1000)
+    readings = [
+        Quota(agent, Payer("subscription", account), 300, now, percent, None)
+        for agent, account, percent in (
+            ("claude", "aaaa", 80),
+            ("claude", "bbbb", 5),
+            ("codex", "cccc", 9),
+        )
+    ]
+    with open_ledger() as db, transaction(db):
+        record(db, Findings(quotas=readings), None)
+    shown = home.scrimp("top").stdout
+    for line in ("claude aaaa: 5h 80%", "claude bbbb: 5h 5%", "codex: 5h 9%"):
+        assert line in shown

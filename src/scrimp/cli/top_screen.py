@@ -1,5 +1,7 @@
 """One frame of `scrimp top`."""
 
+from collections import Counter
+
 import click
 
 from scrimp.cli import notes
@@ -68,8 +70,8 @@ def request_table(requests: list[Request], calendar: Calendar, now: int, width: 
     if not requests:
         return [click.style(_EMPTY, dim=True)]
     projects = project_names({request.thread.project for request in requests})
-    midnight = calendar.around("daily", now)[0]
-    times = [f"{calendar.moment(r.at):{'%X' if r.at >= midnight else '%b %d'}}" for r in requests]
+    today = range(*calendar.around("daily", now))
+    times = [f"{calendar.moment(r.at):{'%X' if r.at in today else '%b %d'}}" for r in requests]
     columns = [
         Column("Time", times),
         Column("Agent", [r.thread.agent or "-" for r in requests], rank=4),
@@ -99,10 +101,11 @@ def _quotas(found: Activity, settings: Settings) -> list[str]:
     payers: dict[tuple[str, str], list[str]] = {}
     for window in found.quotas:
         payers.setdefault((window.agent, window.account), []).append(described(window))
-    return [
-        f"{printable(agent) or 'API'}: {', '.join(windows)}"
-        for (agent, _), windows in payers.items()
-    ]
+    accounts, lines = Counter(agent for agent, _ in payers), []
+    for (agent, account), windows in payers.items():
+        name = (agent or "API") + f" {account or UNKNOWN}" * (accounts[agent] > 1)
+        lines.append(f"{printable(name)}: {', '.join(windows)}")
+    return lines
 
 
 def _cached(request: Request) -> str:

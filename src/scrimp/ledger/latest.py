@@ -120,13 +120,13 @@ def recent_requests(db: Ledger, count: int) -> list[Request]:
     return [_REQUEST.decode(row) for (row,) in db.execute(query, (count,))]
 
 
-def spend_since(db: Ledger, since: int) -> Spend:
+def spend_between(db: Ledger, since: int, until: int) -> Spend:
     """Requests only: a remainder's time says nothing about when it was spent."""
     row = db.execute(
         "SELECT count(*), sum(requests), sum(input), sum(cache_write), sum(cache_read),"
         " sum(output), sum(cost), sum(cost IS NULL), min(at), max(at)"
-        " FROM turns WHERE at >= ? AND source != 'remainder'",
-        (since,),
+        " FROM turns WHERE at BETWEEN ? AND ? AND source != 'remainder'",
+        (since, until),
     ).fetchone()
     return Spend(*(value or 0 for value in row))
 

@@ -41,7 +41,7 @@ def activity(db: Ledger, calendar: Calendar, now: int, requests: int) -> Activit
     return Activity(
         now,
         report(db, Question("daily", calendar, now, today)).total,
-        latest.spend_since(db, now - BURN_MINUTES * MINUTE_MS),
+        latest.spend_between(db, now - BURN_MINUTES * MINUTE_MS, now),
         latest.open_windows(db, now),
         latest.recent_requests(db, requests),
         savings.total(db, today),
