@@ -224,3 +224,26 @@ def test_a_kept_analysis_is_not_used_for_requests_that_have_moved(home):
     with open_ledger(demo_path()) as db:
         db.execute("DELETE FROM analyses")
     assert moved == rebuilt("Asia/Tokyo")
+
+
+def test_an_unpriced_subagent_beside_a_priced_conversation_is_not_free(home):
+    transcript(home, conversation("s1", tool="Agent", arguments={"subagent_type": "scout"}))
+    own = conversation("s1", 10, isSidechain=True, agentId="a1")
+    for record in own[1::2]:
+        record["message"]["model"] = "nameless"
+    own[-1]["message"]["usage"] |= {
+        "cache_creation_input_tokens": 29_040,
+        "cache_read_input_tokens": 0,
+    }
+    transcript(home, own, "s1/subagents/agent-a1")
+    view = layers(home)
+    axes = node(view, "subagents", "scout")["children"]
+    assert {axis["name"]: axis["unpriced"] for axis in axes} == {
+        "returned": False,
+        "own work": True,
+    }
+    shown = home.scrimp("layers").stdout
+    assert re.search(r"^Subagents .* >\$0\.08 ", shown, re.M)
+    assert len(re.findall(r"^scout .* unpriced$", shown, re.M)) == 2
+    shown = home.scrimp("cache").stdout
+    assert "$0.00" not in shown and re.search(r"^unknown .* unpriced$", shown, re.M)

@@ -8,11 +8,11 @@ from msgspec.structs import asdict
 
 from scrimp.cli import notes, options
 from scrimp.cli.history import History
-from scrimp.cli.layers_screen import node_cost, share, times
+from scrimp.cli.layers_screen import node_cost, row_cost, share, times
 from scrimp.cli.output import print_json, print_lines, screen_width
 from scrimp.cli.selecting import MAX_WIDTH, heading, open_selection, selecting
 from scrimp.cli.table import Column, table
-from scrimp.core.formats import fine_money, money, plural, short_count, short_duration
+from scrimp.core.formats import money, plural, short_count, short_duration
 from scrimp.pricing.rates import PICO_PER_USD
 from scrimp.reports.cache import Cache, cache_view
 from scrimp.reports.layers.records import CAUSES
@@ -74,7 +74,9 @@ def _summary(view: Cache, selection: Selection, width: int) -> list[str]:
         saved, extra = (round(usd * PICO_PER_USD) for usd in (view.saved_usd, view.extra_cost_usd))
         rows.append(("Saved", money(saved), "against no caching, after paying for the writes"))
         lost = f"to {rebuilds}, out of {notes.cost(selection.total)}"
-        rows.append(("Lost", money(extra), lost if view.rebuilds else "as nothing was rebuilt"))
+        partial = any(cause.unpriced for cause in view.causes)
+        figure = money(None if partial and not extra else extra, partial)
+        rows.append(("Lost", figure, lost if view.rebuilds else "as nothing was rebuilt"))
     widest = max(len(figure) for _, figure, _ in rows)
     return [
         f"{name:<10}{click.style(figure.rjust(widest), bold=True)}"
@@ -91,9 +93,10 @@ def _causes(view: Cache, selection: Selection, width: int) -> list[str]:
         Column("Tokens", [short_count(row.tokens) for row in rows], right=True, rank=2),
     ]
     if selection.total.spend.known_cost is not None:
-        costs = [node_cost(row.cents, row.extra_cost_usd) for row in rows]
+        costs = [node_cost(row.cents, row.extra_cost_usd, row.unpriced) for row in rows]
         columns.append(Column("Extra cost", costs, right=True))
-        columns.append(Column("Of total", [share(r.share_percent) for r in rows], True, rank=3))
+        shares = [share(row.share_percent, row.unpriced) for row in rows]
+        columns.append(Column("Of total", shares, right=True, rank=3))
     return table(columns, width)
 
 
@@ -105,8 +108,7 @@ def _rebuilds(
     title = "Rebuilt" if len(rows) == len(view.rebuilds) else f"Costliest {most}"
     sessions = session_names([row.session for row in rows])
     in_subagent = any(row.subagent_type for row in rows)
-    unpriced = selection.total.mix.unpriced_models
-    costs = [fine_money(None if r.model in unpriced else r.extra_cost_usd) for r in rows]
+    costs = [row_cost(row.extra_cost_usd, row.unpriced) for row in rows]
     columns = [
         Column(title, times([row.at for row in rows], history, selection)),
         *[Column("Session", sessions, rank=3)] * (view.conversation_count > 1),

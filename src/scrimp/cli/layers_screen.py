@@ -32,12 +32,20 @@ _LEGEND = (
 _Opens = Callable[[Node, int, str], bool]
 
 
-def node_cost(cents: int, dollars: float) -> str:
+def node_cost(cents: int, dollars: float, unpriced: bool) -> str:
+    if unpriced:
+        return money(cents * CENT if dollars else None, partial=True)
     return "<$0.01" if dollars > 0 and not cents else money(cents * CENT)
 
 
-def share(percent: float | None) -> str:
-    return "" if percent is None else "<1%" if percent < 1 else f"{percent:.0f}%"
+def row_cost(dollars: float | None, unpriced: bool) -> str:
+    return fine_money(None if unpriced and not dollars else dollars, unpriced)
+
+
+def share(percent: float | None, unpriced: bool) -> str:
+    if percent is None or (unpriced and not percent):
+        return ""
+    return "<1%" if percent < 1 else f"{percent:.0f}%"
 
 
 class Screen:
@@ -117,9 +125,10 @@ class Screen:
             tokens("Carried", lambda node: node.carried_tokens, 3),
         ]
         if self._priced:
-            costs = [node_cost(node.cents, node.cost_usd) for node in nodes]
+            costs = [node_cost(node.cents, node.cost_usd, node.unpriced) for node in nodes]
             columns.append(column(self._cost_title, costs, notes.cost(self._total)))
-            columns.append(column("Share", [share(node.share_percent) for node in nodes], "", 1))
+            shares = [share(node.share_percent, node.unpriced) for node in nodes]
+            columns.append(column("Share", shares, "", 1))
         barred = self._priced and self._width >= _BARS_FROM
         lines = table(columns, self._width - (_BAR_WIDTH + 1) * barred, total)
         most = max([node.cost_usd for node in nodes], default=0)
@@ -134,7 +143,7 @@ class Screen:
 
         def axis(title: str, nodes: list[Node | None]) -> list[Column]:
             sizes = [short_count(n.added_tokens + n.carried_tokens) if n else "" for n in nodes]
-            costs = [node_cost(n.cents, n.cost_usd) if n else "" for n in nodes]
+            costs = [node_cost(n.cents, n.cost_usd, n.unpriced) if n else "" for n in nodes]
             return [
                 Column(f"{title}\ntokens", sizes, right=True, rank=self._priced),
                 *[Column(f"{title}\ncost", costs, right=True)] * self._priced,
@@ -157,7 +166,7 @@ class Screen:
             Column("Requests", [f"{run.requests:,}" for run in runs], right=True, rank=3),
             Column("Calls", [f"{run.calls:,}" for run in runs], right=True, rank=5),
             Column("Tokens", [short_count(run.total_tokens) for run in runs], right=True, rank=2),
-            *self._costs([run.cost_usd for run in runs]),
+            *self._costs([row_cost(run.cost_usd, run.unpriced) for run in runs]),
         ]
         return table(columns, self._width) if runs else []
 
@@ -171,7 +180,7 @@ class Screen:
             Column("Costliest calls", [name.strip() or UNKNOWN for name in names], least=24),
             Column("When", self._times([call.at for call in calls]), rank=2),
             Column("Tokens", [short_count(call.tokens) for call in calls], right=True, rank=1),
-            *self._costs([call.cost_usd for call in calls]),
+            *self._costs([fine_money(call.cost_usd) for call in calls]),
         ]
         return table(columns, self._width) if calls else []
 
@@ -182,12 +191,12 @@ class Screen:
             Column("Project", [self._projects[row.project] for row in rows], rank=1, least=10),
             Column("Started", self._times([row.first_activity for row in rows]), rank=2),
             Column("Requests", [f"{row.requests:,}" for row in rows], right=True, rank=3),
-            *self._costs([row.cost_usd for row in rows]),
+            *self._costs([row_cost(row.cost_usd, row.unpriced) for row in rows]),
         ]
         return table(columns, self._width) if rows and self._view.conversation_count > 1 else []
 
-    def _costs(self, dollars: list[float] | list[float | None]) -> list[Column]:
-        return [Column(self._cost_title, map(fine_money, dollars), right=True)] * self._priced
+    def _costs(self, cells: list[str]) -> list[Column]:
+        return [Column(self._cost_title, cells, right=True)] * self._priced
 
     def _times(self, moments: list[datetime]) -> list[str]:
         return times(moments, self._history, self._selection)

@@ -24,6 +24,7 @@ class RebuildRow(Struct, gc=False):
     lifetime_seconds: int
     tokens: int
     extra_cost_usd: float  # beyond reading those tokens from the cache
+    unpriced: bool  # the request has no known price
 
 
 class CauseRow(Struct, gc=False):
@@ -34,6 +35,7 @@ class CauseRow(Struct, gc=False):
     extra_cost_usd: float
     cents: int  # rounded so that the causes add up
     share_percent: float | None  # of the whole bill
+    unpriced: bool  # the cost leaves out such requests
 
 
 class Cache(Struct, gc=False):
@@ -68,7 +70,7 @@ def cache_view(selection: Selection) -> Cache:
 def _rebuild_row(r: Rebuild, agent: str, session: str) -> RebuildRow:
     seconds = r.pause_ms // 1000, r.lifetime_ms // 1000
     names = agent, session, r.role, r.model
-    return RebuildRow(utc(r.at), *names, r.cause, *seconds, r.tokens, dollars(r.cost))
+    return RebuildRow(utc(r.at), *names, r.cause, *seconds, r.tokens, dollars(r.cost), r.unpriced)
 
 
 def _causes(rebuilds: list[Rebuild], bill: int) -> list[CauseRow]:
@@ -79,5 +81,6 @@ def _causes(rebuilds: list[Rebuild], bill: int) -> list[CauseRow]:
     shares, rows = apportion(costs, whole_cents(sum(costs))), []
     for (cause, group), cost, cents in zip(groups.items(), costs, shares, strict=True):
         tokens, share = sum([rebuild.tokens for rebuild in group]), percent(round(cost), bill)
-        rows.append(CauseRow(cause, CAUSES[cause], len(group), tokens, dollars(cost), cents, share))
+        money = dollars(cost), cents, share, any(rebuild.unpriced for rebuild in group)
+        rows.append(CauseRow(cause, CAUSES[cause], len(group), tokens, *money))
     return sorted(rows, key=lambda row: (row.extra_cost_usd, row.tokens), reverse=True)

@@ -72,7 +72,7 @@ def analyse(chains: list[Chain], span: Span = ALL_TIME, timeline: bool = False) 
         requests, cost = sum([s.requests for s in steps]), sum([s.cost or 0 for s in steps])
         analysis.requests += requests
         analysis.cost += cost
-        analysis.unpriced += sum([step.cost is None for step in steps])
+        analysis.unpriced += (unpriced := sum([step.cost is None for step in steps]))
         analysis.cache_saved += _cache_saved(steps)
         results += [(context, r) for r in sorted(context.results, key=_COST)[-COSTLIEST_CALLS:]]
         analysis.rebuilds += attribution.rebuilds
@@ -81,7 +81,7 @@ def analyse(chains: list[Chain], span: Span = ALL_TIME, timeline: bool = False) 
             calls = sum([result.at >= steps[0].at for result in context.results])
             tokens = sum([step.usage.total for step in steps])
             analysis.runs.append(
-                Run(chain.subagent, role, steps[0].at, requests, calls, tokens, cost)
+                Run(chain.subagent, role, steps[0].at, requests, calls, tokens, cost, unpriced > 0)
             )
     analysis.parts = _worth_naming(part for each in accounts.values() for part in each.parts())
     costliest = nlargest(COSTLIEST_CALLS, results, key=lambda pair: pair[1].cost)
@@ -115,6 +115,7 @@ def merged(parts: Iterable[Part]) -> list[Part]:
             total.added += part.added
             total.carried += part.carried
             total.cost += part.cost
+            total.unpriced |= part.unpriced
     return _worth_naming(sums.values())
 
 

@@ -86,6 +86,8 @@ class Attribution:
                 searches = usage.web_searches * (step.rates.web_search or 0)
                 self.context.parts.at(("web", "search fees", "")).cost += searches
                 cost -= searches
+        elif charged and step.cost is None:
+            self.context.parts.unpriced = True
         cause = self._prompt(step, prompt, entries[:split], cost, charged)
         self._output(step, entries[split:], shown, thought, output_rate if charged else None)
         if self.timeline is not None and charged:
@@ -104,6 +106,7 @@ class Attribution:
             part.added += step.usage.total - step.usage.cache_read
             part.carried += step.usage.cache_read
             part.cost += step.cost or 0
+            part.unpriced |= step.cost is None
 
     def _prompt(
         self, step: Step, prompt: int, new: list[Entered], cost: float, charged: bool
@@ -263,10 +266,8 @@ class Attribution:
         last, context = self._last or step, self.context
         lifetime, extra = lifetime_ms(self._writer or step), tokens * premium
         cause = cause_of(step, last, lifetime, compacted, changed)
-        times = step.at - last.at, lifetime
-        self.rebuilds.append(
-            Rebuild(step.at, cause, step.model, round(tokens), extra, *times, context.parts.role)
-        )
+        more = step.at - last.at, lifetime, context.parts.role, step.cost is None
+        self.rebuilds.append(Rebuild(step.at, cause, step.model, round(tokens), extra, *more))
         part = context.parts.at(("cache_rebuilds", cause, ""))
         part.calls += 1
         part.cost += extra

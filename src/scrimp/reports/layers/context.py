@@ -25,10 +25,10 @@ _DUST = 1e-6  # tokens
 class Account:
     """A `Part` while it is being summed. Plain slots are written several times faster."""
 
-    __slots__ = ("added", "calls", "carried", "cost", "in_output", "in_prompt", "place")
+    __slots__ = ("added", "calls", "carried", "cost", "in_output", "in_prompt", "place", "unpriced")
 
     def __init__(self, place: Place) -> None:
-        self.place, self.calls = place, 0
+        self.place, self.calls, self.unpriced = place, 0, False
         self.added = self.carried = self.cost = 0.0
         #: Whether an entry for it there counts as a call.
         self.in_output = place[0] in _COUNTED_IN_OUTPUT
@@ -51,6 +51,7 @@ class Accounts(dict[tuple[EntryKind, str, str], Account]):
 
     def __init__(self, role: str, types: dict[str, str]) -> None:
         self.role, self._types = role, types
+        self.unpriced = False  # a request that carried them had no price
         self._by_place: dict[Place, Account] = {}
 
     def __missing__(self, key: tuple[EntryKind, str, str]) -> Account:
@@ -70,8 +71,10 @@ class Accounts(dict[tuple[EntryKind, str, str], Account]):
 
     def parts(self) -> list[Part]:
         return [
-            Part(*place, self.role, each.calls, each.added, each.carried, each.cost)
-            for place, each in self._by_place.items()
+            Part(
+                *place, self.role, a.calls, a.added, a.carried, a.cost, a.unpriced or self.unpriced
+            )
+            for place, a in self._by_place.items()
         ]
 
 

@@ -95,6 +95,7 @@ class Part(Struct, array_like=True, eq=False, gc=False):
     added: float = 0  # tokens, counted once each
     carried: float = 0  # tokens, counted on every later request that held them
     cost: float = 0
+    unpriced: bool = False  # the cost leaves out a request
 
 
 class Call(Struct, array_like=True, gc=False):
@@ -119,6 +120,7 @@ class Rebuild(Struct, array_like=True, gc=False):
     pause_ms: int
     lifetime_ms: int
     role: str = ""
+    unpriced: bool = False
 
 
 class Run(Struct, array_like=True, gc=False):
@@ -131,6 +133,7 @@ class Run(Struct, array_like=True, gc=False):
     calls: int
     tokens: int
     cost: int
+    unpriced: bool = False
 
 
 class Point(Struct, gc=False):

@@ -23,6 +23,7 @@ class Node(Struct, gc=False):
     cents: int  # rounded so that siblings add up to their parent
     share_percent: float | None  # of the whole bill
     children: "list[Node]"  # costliest first; one named "…" stands for those past the limit
+    unpriced: bool = False  # the cost leaves out requests with no known price
 
 
 #: A part, and the names that lead to it.
@@ -104,4 +105,5 @@ class _Grower:
         added, carried = sum([p.added for _, p in group]), sum([p.carried for _, p in group])
         share = round(100 * cost / self._bill, 1) if self._bill else None
         dollars = round(cost) / PICO_PER_USD
-        return Node(name, "", calls, round(added), round(carried), dollars, cents, share, [])
+        tokens, unpriced = (round(added), round(carried)), any(p.unpriced for _, p in group)
+        return Node(name, "", calls, *tokens, dollars, cents, share, [], unpriced)

@@ -25,6 +25,7 @@ class ConversationRow(Struct, gc=False):
     last_activity: datetime
     requests: int
     cost_usd: float | None
+    unpriced: bool  # the cost leaves out requests with no known price
 
 
 class CallRow(Struct, gc=False):
@@ -48,6 +49,7 @@ class RunRow(Struct, gc=False):
     calls: int
     total_tokens: int
     cost_usd: float
+    unpriced: bool
 
 
 class SubagentType(Struct, gc=False):
@@ -121,12 +123,12 @@ def conversation_row(each: Conversation) -> ConversationRow:
     analysis, times = each.analysis, (utc(each.first_at), utc(each.last_at))
     cost = usd(analysis.cost) if analysis.cost or not analysis.unpriced else None
     names = each.agent, each.session, each.project, each.label
-    return ConversationRow(*names, *times, analysis.requests, cost)
+    return ConversationRow(*names, *times, analysis.requests, cost, analysis.unpriced > 0)
 
 
 def _run_row(run: Run, session: str) -> RunRow:
-    counts = run.requests, run.calls, run.tokens
-    return RunRow(utc(run.at), session, run.subagent, run.role, *counts, dollars(run.cost))
+    sums = run.requests, run.calls, run.tokens, dollars(run.cost), run.unpriced
+    return RunRow(utc(run.at), session, run.subagent, run.role, *sums)
 
 
 def _subagent_types(layers: list[Node], runs: list[Run]) -> list[SubagentType]:
