@@ -6,9 +6,14 @@ import subprocess
 import time
 
 import pytest
+from msgspec.structs import replace
 from rich.cells import cell_len
 
 from scrimp.core.times import DAY_MS, now_ms
+from scrimp.core.turn import Entry, Findings, Thread
+from scrimp.ledger.database import open_ledger, transaction
+from scrimp.ledger.writer import record
+from scrimp.pricing.catalogue import Catalogue
 from support.turns import store, turn
 
 KINDS = ["daily", "weekly", "monthly", "session", "project", "model", "blocks"]
@@ -256,3 +261,19 @@ def test_rows_with_no_price_are_ranked_by_tokens(home):
 def test_no_project_is_selected_by_the_name_that_it_is_listed_under(home):
     store(turn(tokens=5, project=""), turn(session="two"))
     assert home.report("daily", "--project", "(no project)")["totals"]["total_tokens"] == 5
+
+
+@pytest.mark.parametrize("columns", [60, 80])
+def test_every_screen_fits_with_wide_characters(home, columns):
+    thread, now = Thread("claude", "one", "/srv/日本語のプロジェクト名前がとても長い"), now_ms()
+    tools = Entry("tools", 300_000, "社内の文書を検索するためのサーバーの名前")
+    turns = [
+        replace(turn(now - ago), thread=thread, entries=[Entry("system", 10), tools])
+        for ago in (120_000, 0)
+    ]
+    with open_ledger() as db, transaction(db):
+        record(db, Findings(turns, labels=[(thread, "請求書の不具合を直す" * 6)]), Catalogue())
+    for command in ("overview", "layers", "cache", "top", "replay", "report -a -i"):
+        shown = home.scrimp(*command.split(), env={"COLUMNS": str(columns), "LINES": "60"}).stdout
+        lines = [line for line in shown.splitlines() if "mcp remove" not in line]
+        assert max(map(cell_len, lines)) <= columns, command

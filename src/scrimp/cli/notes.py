@@ -4,6 +4,7 @@ import textwrap
 
 import click
 
+from scrimp.cli.table import text_width
 from scrimp.core.formats import money, plural, printable, share
 from scrimp.ledger.savings import Saved
 from scrimp.reports.names import UNKNOWN
@@ -45,8 +46,18 @@ def unpriced_note(total: Row, team: bool) -> str:
     )
 
 
-def wrapped(text: str, width: int) -> list[str]:
-    return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
+def wrapped(text: str, width: int, most_lines: int | None = None) -> list[str]:
+    """textwrap counts characters, so a wide one is padded to its cells meanwhile."""
+    padded = "".join(each.ljust(text_width(each), "\0") for each in text)
+    lines = textwrap.wrap(
+        padded,
+        width,
+        break_long_words=False,
+        break_on_hyphens=False,
+        max_lines=most_lines,
+        placeholder="…",
+    )
+    return [line.replace("\0", "") for line in lines]
 
 
 def small_print(text: str, width: int) -> list[str]:

@@ -1,6 +1,5 @@
 """`scrimp`, with no command."""
 
-import textwrap
 from itertools import zip_longest
 
 import click
@@ -86,7 +85,7 @@ def _advice_lines(best: list[Advice], most_lines: int | None) -> list[str]:
     for each in best:
         text = printable(f"{each.title}: {each.reason}")
         width = max(20, screen_width() - indent - 2)
-        first, *rest = textwrap.wrap(text, width, max_lines=most_lines, placeholder="…")
+        first, *rest = notes.wrapped(text, width, most_lines)
         rest.append(click.style(printable(each.command), fg="cyan"))
         lines.append(f"{click.style(money(each.saving).rjust(indent), fg='green')}  {first}")
         lines += [f"{'':{indent}}  {line}" for line in rest]

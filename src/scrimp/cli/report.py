@@ -139,7 +139,7 @@ def report_screen(found: Report, history: History, compact: bool = False) -> lis
         *notes.heading(title + zone, history.demo),
         "",
         *report_table(found, projects, width, compact),
-        *(outlook(found, projects) if question.kind == "blocks" else []),
+        *(outlook(found, projects, width) if question.kind == "blocks" else []),
         "",
         *notes.footnotes(found.total, width, history.is_team),
     ]

@@ -5,7 +5,7 @@ from functools import cache
 from itertools import chain
 from operator import attrgetter
 
-from scrimp.cli.notes import cost, cost_title
+from scrimp.cli.notes import cost, cost_title, wrapped
 from scrimp.cli.table import Column, table
 from scrimp.core.formats import duration, money, plural, printable, short_count
 from scrimp.ledger.queries import Mix
@@ -65,7 +65,7 @@ def report_table(report: Report, projects: dict[str, str], width: int, compact: 
     return table(columns, width, total=True, colours=dict.fromkeys(parts, "cyan"))
 
 
-def outlook(report: Report, projects: dict[str, str]) -> list[str]:
+def outlook(report: Report, projects: dict[str, str], width: int) -> list[str]:
     """The time left, burn rate and projection of each open block."""
     now, lines = report.question.now, []
     for row in (row for row in report.rows if row.span[0] <= now < row.span[1]):
@@ -73,7 +73,10 @@ def outlook(report: Report, projects: dict[str, str]) -> list[str]:
         name = printable(", ".join([agent or UNKNOWN, *(projects[each] for each in project)]))
         left, partial = row.span[1] - now, row.spend.unpriced > 0
         until = report.question.calendar.moment(row.span[1])
-        lines += ["", f"Active block ({name}): {duration(left)} left, until {until:%H:%M}"]
+        lines += [
+            "",
+            *wrapped(f"Active block ({name}): {duration(left)} left, until {until:%H:%M}", width),
+        ]
         used = f"{short_count(row.spend.tokens)} tokens in {plural(row.spend.requests, 'request')}"
         lines.append(f"  So far      {cost(row)}, {used}")
         if rate := pace(row.spend, left):
@@ -81,7 +84,7 @@ def outlook(report: Report, projects: dict[str, str]) -> list[str]:
                 f"  Burn rate   {money(rate.cost_per_hour, partial)} an hour,"
                 f" {short_count(rate.tokens_per_minute)} tokens a minute",
                 f"  Projected   {money(rate.projected_cost, partial)},"
-                f" {short_count(rate.projected_tokens)} tokens (an estimate, if this rate holds)",
+                f" {short_count(rate.projected_tokens)} tokens (estimated)",
             ]
         else:
             lines.append("  Burn rate   too early to tell")

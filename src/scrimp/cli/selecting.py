@@ -11,6 +11,7 @@ import click
 
 from scrimp.cli import completing, notes, options
 from scrimp.cli.history import History, open_scratch
+from scrimp.cli.table import fit
 from scrimp.cli.team_history import check_team, open_either
 from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import plural, printable
@@ -83,7 +84,7 @@ def heading(title: str, history: History, selection: Selection, width: int) -> l
     else:
         facts = [plural(len(found), "conversation"), where, days]
     which = notes.small_print(printable(" · ".join(facts)), width)
-    return notes.heading(printable(title)[:width], history.demo) + which
+    return notes.heading(fit(printable(title), width).rstrip(), history.demo) + which
 
 
 def _file(target: str) -> Path | None:

@@ -46,7 +46,7 @@ def summary(found: Activity, proxies: list[Listing], settings: Settings) -> list
         (
             "Burn",
             f"{burn} an hour, {short_count(found.tokens_per_minute)} tokens a minute"
-            f" (last {BURN_MINUTES} minutes)",
+            f" (last {BURN_MINUTES}m)",
         ),
         ("Cache", "-" if hits is None else f"{hits}% of today's prompt tokens were hits"),
         *[("Saved", _saved(found.saved))] * found.saved.active,
