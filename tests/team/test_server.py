@@ -333,6 +333,7 @@ def test_a_missing_rate_is_added_where_the_request_was_pushed(team, home, tmp_pa
     saved = team.be("vera").run("dashboard", "--team", "--html=team.html").strip()
     with chromium(tmp_path) as browser, visit(browser, saved) as page:
         assert "the machine that pushed them" in page.locator("#totals .notice").inner_text()
+        assert "$0.00" not in page.locator("main").inner_text()
     for command in ("report", "layers"):
         assert "the machine that pushed them" in " ".join(team.run(command, "--team").split())
     home.write("ann/config.toml", 'prices = [{ model = "homemade", input = 1, output = 1 }]')

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 from playwright.sync_api import expect
 
 from scrimp.core.turn import Entry, Findings, Payer, Quota, Thread, Turn, Usage
@@ -109,6 +110,15 @@ def test_unpriced_requests_are_never_free(home, browser):
         store(turn(ago()))
         expect(figures(page).first).to_have_text(">$0.30")
         expect(page.locator("#totals .notice")).to_contain_text("1 unpriced request (homemade)")
+
+
+def test_an_unpriced_rebuild_beside_priced_requests_is_not_free(home, browser):
+    written = Usage(cache_write=50_000)
+    own = [turn(ago() - n * 600_000, model="homemade", session="own") for n in (1, 2)]
+    store(turn(ago()), *(replace(each, usage=written) for each in own))
+    with dashboard(home) as address, visit(browser, address) as page:
+        expect(page.locator("#rebuilds td:last-child")).to_have_text(["unpriced"] * 2)
+        expect(page.locator("#layers tr", has_text="Cache rebuilds")).to_contain_text("unpriced")
 
 
 def test_a_subscriber_sees_the_windows_first(home, browser):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from scrimp.config.settings import load_settings
 from scrimp.core.errors import ScrimpError
-from scrimp.core.formats import fine_money, money, plural, printable, short_count
+from scrimp.core.formats import fine_money, known_money, money, plural, printable, short_count
 from scrimp.core.times import now_ms
 from scrimp.ledger import queries
 from scrimp.ledger.calendar import Calendar, find_zone
@@ -40,23 +40,23 @@ def spend(project: Path, by: str, days: int) -> str:
 
 def layers(project: Path, session: str) -> str:
     selection = _conversation(project, session)
-    priced = selection.total.spend.known_cost is not None
-    lines = _tree(layers_view(selection, _CHILDREN).layers, priced)
+    lines = _tree(layers_view(selection, _CHILDREN).layers)
     return "\n".join([_heading(selection), "Estimated, with tokens added:", *lines])
 
 
 def cache(project: Path, session: str) -> str:
     view = cache_view(selection := _conversation(project, session))
     priced = selection.total.spend.known_cost is not None
-
-    def dollars(usd: float) -> str:
-        return money(round(usd * PICO_PER_USD) if priced else None)
-
+    saved = money(round(view.saved_usd * PICO_PER_USD) if priced else None)
+    lost = known_money(view.extra_cost_usd, not priced or any(c.unpriced for c in view.causes))
     lines = [
         _heading(selection),
-        f"Hit rate {view.hit_percent or 0}%; saved against no caching: {dollars(view.saved_usd)}",
-        f"{plural(len(view.rebuilds), 'rebuild')}, estimated: {dollars(view.extra_cost_usd)}",
-        *(f"  {c.title} x{c.rebuilds}: {dollars(c.extra_cost_usd)}" for c in view.causes),
+        f"Hit rate {view.hit_percent or 0}%; saved against no caching: {saved}",
+        f"{plural(len(view.rebuilds), 'rebuild')}, estimated: {lost}",
+        *(
+            f"  {c.title} x{c.rebuilds}: {known_money(c.extra_cost_usd, c.unpriced)}"
+            for c in view.causes
+        ),
     ]
     return "\n".join(lines)
 
@@ -115,9 +115,9 @@ def _figures(row: Row) -> str:
     )
 
 
-def _tree(nodes: list[Node], priced: bool, depth: int = 0) -> Iterator[str]:
+def _tree(nodes: list[Node], depth: int = 0) -> Iterator[str]:
     for node in nodes:
-        cost = fine_money(node.cost_usd if priced else None)
+        cost = known_money(node.cost_usd, node.unpriced)
         yield f"{'  ' * depth}{printable(node.title)}: {cost}, {short_count(node.added_tokens)}"
         if depth < 2:
-            yield from _tree(node.children, priced, depth + 1)
+            yield from _tree(node.children, depth + 1)

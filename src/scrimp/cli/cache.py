@@ -8,11 +8,11 @@ from msgspec.structs import asdict
 
 from scrimp.cli import notes, options
 from scrimp.cli.history import History
-from scrimp.cli.layers_screen import node_cost, row_cost, share, times
+from scrimp.cli.layers_screen import node_cost, share, times
 from scrimp.cli.output import print_json, print_lines, screen_width
 from scrimp.cli.selecting import MAX_WIDTH, heading, open_selection, selecting
 from scrimp.cli.table import Column, table
-from scrimp.core.formats import money, plural, short_count, short_duration
+from scrimp.core.formats import known_money, money, plural, short_count, short_duration
 from scrimp.pricing.rates import PICO_PER_USD
 from scrimp.reports.cache import Cache, cache_view
 from scrimp.reports.layers.records import CAUSES
@@ -108,7 +108,7 @@ def _rebuilds(
     title = "Rebuilt" if len(rows) == len(view.rebuilds) else f"Costliest {most}"
     sessions = session_names([row.session for row in rows])
     in_subagent = any(row.subagent_type for row in rows)
-    costs = [row_cost(row.extra_cost_usd, row.unpriced) for row in rows]
+    costs = [known_money(row.extra_cost_usd, row.unpriced) for row in rows]
     columns = [
         Column(title, times([row.at for row in rows], history, selection)),
         *[Column("Session", sessions, rank=3)] * (view.conversation_count > 1),

@@ -14,6 +14,7 @@ from scrimp.handoff.present import Present, position, read_present
 from scrimp.handoff.records import Conversation, Handoff
 from scrimp.handoff.snapshot import latest_session, read_conversation, save_handoff
 from scrimp.handoff.texts import clipped
+from scrimp.reports.names import session_name
 from scrimp.system.repository import find_root
 
 
@@ -51,7 +52,9 @@ def _drawn(said: Conversation) -> list[str]:
     if said.agent not in READERS:
         return [f"The latest conversation is {said.agent}'s, whose words scrimp does not read."]
     if not (said.goal or said.prompts or said.todos or said.edited or said.failure):
-        return [f"No log on this machine has the words of {said.agent} {said.session[:8]}."]
+        return [
+            f"No log on this machine has the words of {said.agent} {session_name(said.session)}."
+        ]
     counts = (
         plural(len(said.prompts) + said.prompts_left_out, "later prompt"),
         plural(len(said.todos), "open to-do"),
@@ -59,4 +62,4 @@ def _drawn(said: Conversation) -> list[str]:
         *["a failing command"] * bool(said.failure),
     )
     goal = [f"Goal: {clipped(said.goal, 120)}"] * bool(said.goal)
-    return [*goal, f"From {said.agent} {said.session[:8]}: {', '.join(counts)}."]
+    return [*goal, f"From {said.agent} {session_name(said.session)}: {', '.join(counts)}."]

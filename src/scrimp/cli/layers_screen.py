@@ -11,7 +11,7 @@ from scrimp.cli.history import History
 from scrimp.cli.output import screen_width
 from scrimp.cli.selecting import MAX_WIDTH, heading
 from scrimp.cli.table import Column, table
-from scrimp.core.formats import fine_money, money, plural, printable, short_count
+from scrimp.core.formats import fine_money, known_money, money, plural, printable, short_count
 from scrimp.reports.layers.records import TITLES
 from scrimp.reports.layers.selection import Selection
 from scrimp.reports.layers.tree import CENT, Node
@@ -36,10 +36,6 @@ def node_cost(cents: int, dollars: float, unpriced: bool) -> str:
     if unpriced:
         return money(cents * CENT if dollars else None, partial=True)
     return "<$0.01" if dollars > 0 and not cents else money(cents * CENT)
-
-
-def row_cost(dollars: float | None, unpriced: bool) -> str:
-    return fine_money(None if unpriced and not dollars else dollars, unpriced)
 
 
 def share(percent: float | None, unpriced: bool) -> str:
@@ -166,7 +162,7 @@ class Screen:
             Column("Requests", [f"{run.requests:,}" for run in runs], right=True, rank=3),
             Column("Calls", [f"{run.calls:,}" for run in runs], right=True, rank=5),
             Column("Tokens", [short_count(run.total_tokens) for run in runs], right=True, rank=2),
-            *self._costs([row_cost(run.cost_usd, run.unpriced) for run in runs]),
+            *self._costs([known_money(run.cost_usd, run.unpriced) for run in runs]),
         ]
         return table(columns, self._width) if runs else []
 
@@ -191,7 +187,7 @@ class Screen:
             Column("Project", [self._projects[row.project] for row in rows], rank=1, least=10),
             Column("Started", self._times([row.first_activity for row in rows]), rank=2),
             Column("Requests", [f"{row.requests:,}" for row in rows], right=True, rank=3),
-            *self._costs([row_cost(row.cost_usd, row.unpriced) for row in rows]),
+            *self._costs([known_money(row.cost_usd, row.unpriced) for row in rows]),
         ]
         return table(columns, self._width) if rows and self._view.conversation_count > 1 else []
 

@@ -27,6 +27,11 @@ def fine_money(dollars: float | None, partial: bool = False) -> str:
     return f"{'>' * partial}${dollars:,.{digits}f}"
 
 
+def known_money(dollars: float | None, unpriced: bool) -> str:
+    """A sum that may leave out unpriced requests, and is not $0 if it has only those."""
+    return fine_money(None if unpriced and not dollars else dollars, unpriced)
+
+
 def short_count(number: int) -> str:
     """At most five characters: 999, 1.2K, 45.6M, 789M."""
     if number < 1000:

@@ -53,6 +53,8 @@ def _pooled(db: queries.Remote, span: Span, only: Filter) -> Selection:
     parts = [
         Part(name if name in TITLES else "unattributed", "", "", "", *n) for name, *n in layers
     ]
+    for part in parts:  # The team ledger does not say which layers unpriced requests carried.
+        part.unpriced = total.spend.unpriced > 0
     times = total.spend.first_at, total.spend.last_at
     pool = Conversation("", "", "", "", *times, Analysis(parts))
     return Selection([pool] if count else [], total, count)

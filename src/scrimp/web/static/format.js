@@ -35,6 +35,9 @@ export function money(usd, partial = false) {
   return usd > 0 && usd < 0.005 ? "<$0.01" : dollars(usd);
 }
 
+/** A sum that may leave out unpriced requests, and is not $0 if it has only those. */
+export const knownMoney = (usd, unpriced) => money(unpriced && !usd ? null : usd, unpriced);
+
 export const cost = (figures) => money(figures.cost_usd, figures.unpriced_requests > 0);
 
 export function duration(seconds) {

@@ -1,7 +1,7 @@
 // Cache rebuilds: why they happened, and what they cost beyond reading the cache.
 
 import { h } from "scrimp/dom.js";
-import { count, duration, money, percent, sentence, shortCount, when } from "scrimp/format.js";
+import { count, duration, knownMoney, money, percent, sentence, shortCount, when } from "scrimp/format.js";
 import { conversationLink, meter, name, nothing, table } from "scrimp/parts.js";
 import { choice } from "scrimp/route.js";
 
@@ -20,7 +20,7 @@ export const rebuilds = {
       ["Cause", (row) => name(sentence(row.title)), ".wide"],
       ["", (row) => meter((100 * row.extra_cost_usd) / data.extra_cost_usd, "var(--cache_rebuilds)"), ".roomy"],
       ["Times", (row) => count(row.rebuilds), ".number.quiet"],
-      ["Extra cost", (row) => money(row.cents / 100), ".number"],
+      ["Extra cost", (row) => knownMoney(row.cents / 100, row.unpriced), ".number"],
     ];
     const moment = (row) => when(row.at, "moment");
     const why = (row) => (row.cause === "idle" ? `idle for ${duration(row.pause_seconds)}` : about.causes[row.cause]);
@@ -28,12 +28,13 @@ export const rebuilds = {
       ["Costliest", (row) => (choice("session") === null ? conversationLink(`rebuild ${row.at}`, row, moment(row)) : moment(row))],
       ["Cause", (row) => name(why(row)), ".wide.quiet"],
       ["Tokens", (row) => shortCount(row.tokens), ".number.quiet.roomy"],
-      ["Extra cost", (row) => money(row.extra_cost_usd), ".number"],
+      ["Extra cost", (row) => knownMoney(row.extra_cost_usd, row.unpriced), ".number"],
     ];
     const share = data.totals.cost_usd ? `, ${percent((100 * data.extra_cost_usd) / data.totals.cost_usd)} of the spend` : "";
     const caching = data.saved_usd < 0 ? `cost ${money(-data.saved_usd)} more than none` : `still saved ${money(data.saved_usd)}`;
+    const extra = knownMoney(data.extra_cost_usd, data.causes.some((row) => row.unpriced));
     return [
-      h("p.lead", h("b", money(data.extra_cost_usd)), ` extra${share}. Caching ${caching}.`),
+      data.totals.cost_usd !== null && h("p.lead", h("b", extra), ` extra${share}. Caching ${caching}.`),
       table(causes, data.causes),
       table(costliest, data.rebuilds, "rebuilds", COSTLIEST),
     ];

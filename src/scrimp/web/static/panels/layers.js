@@ -2,7 +2,7 @@
 
 import { h } from "scrimp/dom.js";
 import { elementItems, explorable, tooltip } from "scrimp/explore.js";
-import { count, money, percent, shortCount, shortPath } from "scrimp/format.js";
+import { count, knownMoney, percent, shortCount, shortPath } from "scrimp/format.js";
 import { layerColour, name, nothing, swatch, table } from "scrimp/parts.js";
 import { choices, choose } from "scrimp/route.js";
 import { squarify } from "scrimp/squarify.js";
@@ -26,7 +26,7 @@ export const layers = {
     const nodes = (trail.at(-1)?.children ?? data.layers).map((node) => ({
       ...node,
       layer: Object.hasOwn(about.layers, layerOf(node)) ? layerOf(node) : "unattributed",
-      dollars: dollars(node, data.totals),
+      dollars: dollars(node),
       open: node.children.length ? () => choose({ layer: [...path, node.name] }) : null,
     }));
     return [crumbs(trail, path), h("div.split", treemap(nodes), h("div", table(COLUMNS, nodes, "layers", ROWS)))];
@@ -35,11 +35,10 @@ export const layers = {
 
 const title = (node) => shortPath(node.title);
 
-/** Whole cents, so that the rows add up. A node with no cost may be of a model with no price. */
-function dollars(node, totals) {
-  if (node.cents) return money(node.cents / 100);
-  if (node.cost_usd > 0) return "<$0.01";
-  return money(totals.unpriced_requests ? null : 0);
+/** Whole cents, so that the rows add up. */
+function dollars(node) {
+  if (!node.cents && node.cost_usd > 0 && !node.unpriced) return "<$0.01";
+  return knownMoney(node.cents / 100, node.unpriced);
 }
 
 const COLUMNS = [
