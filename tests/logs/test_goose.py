@@ -1,4 +1,5 @@
 import json
+import random
 
 import pytest
 
@@ -118,3 +119,30 @@ def test_growth_that_the_proxy_saw_counts_once(home, db, log_first):
         ("goose", "remainder", 100),
         ("goose", "proxy", 30),
     ]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_subagents_behind_the_proxy_count_once_whenever_they_are_read(home, db, seed):
+    rng, spent = random.Random(seed), []
+    db.execute("ALTER TABLE sessions ADD parent_session_id")
+    root, *_ = totals = {f"20261001_{n}": (0, 0) for n in (1, 2, 3)}
+
+    def change(name, second):
+        total(db, 1, *totals[name], name=name)
+        db.execute(
+            "UPDATE sessions SET updated_at = datetime(?, 'unixepoch'),"
+            " parent_session_id = nullif(?, id) WHERE id = ?",
+            (START // 1000 + second, root, name),
+        )
+        if rng.random() < 0.4:
+            home.index()
+
+    for second in range(1, 60, 4):
+        name = rng.choice(list(totals))
+        prompt, output = rng.randrange(1000, 90_000), rng.randrange(1, 900)
+        change(name, second + 2)  # renamed while its request is in flight
+        store(proxied(second, prompt, 0, 0, output, conversation=f"~{name}"))
+        totals[name] = totals[name][0] + prompt, totals[name][1] + output
+        change(name, second + 3)
+        spent.append(("" if name == root else name, prompt, output))
+    assert columns(home, "subagent, input, output") == spent

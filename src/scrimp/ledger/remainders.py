@@ -69,13 +69,14 @@ def remainders(db: Ledger, sessions: set[int]) -> list[Turn]:
 def _family(db: Ledger, started: int) -> Iterator[Turn]:
     """A conversation and its forks, which share the time at which counting began."""
     family: dict[int, list[Total]] = {}
-    for session, agent, name, at, until, forked, usage in db.execute(
-        "SELECT session, agent, name, at, until, forked, usage FROM totals"
+    for session, agent, name, subagent, at, until, forked, usage in db.execute(
+        "SELECT session, agent, name, subagent, at, until, forked, usage FROM totals"
         " JOIN threads ON threads.id = thread JOIN sessions ON sessions.id = session"
         " WHERE started = ? ORDER BY at",
         (started,),
     ).fetchall():
-        total = Total(Thread(agent, name), started, at, _BY_MODEL.decode(usage), forked, until)
+        thread = Thread(agent, name, subagent=subagent)
+        total = Total(thread, started, at, _BY_MODEL.decode(usage), forked, until)
         family.setdefault(session, []).append(total)
 
     earlier: list[_Mark] = []  # the smallest first

@@ -40,12 +40,11 @@ _THREAD = f"""
     WHERE {_SUMMING} AND agent = ? AND name = ? AND subagent = ?
 """
 _LIVE = f"""
-    SELECT at, input + cache_write + cache_read, output, o.id, model, session,
+    SELECT at, input + cache_write + cache_read, output, o.id, model, session, thread,
         agent = '' AND name LIKE '{UNNAMED}%' AS unnamed
     FROM observations AS o INDEXED BY observations_live JOIN sessions ON sessions.id = session
     WHERE source = 'proxy' AND at BETWEEN ? AND ? AND requests AND evidence != 'estimated'
         AND ({_SUMMING} OR unnamed)
-    ORDER BY at
 """
 
 _Size = tuple[int, int]  # tokens of prompt and of output
@@ -67,6 +66,7 @@ class _Request(NamedTuple):
     id: int
     model: int
     session: int
+    thread: int
     unnamed: bool
 
 
@@ -86,21 +86,35 @@ def unmetered(db: Ledger, sessions: set[int], remainders: list[Turn]) -> list[Tu
         return remainders
     sums.sort(key=lambda each: each.at)
     span = sums[0].at - _LONGEST_RUN_MS, sums[-1].at + _TICK_MS
-    live, metered = [_Request(*row) for row in db.execute(_LIVE, span)], set()
+    live, metered = sorted(map(_Request._make, db.execute(_LIVE, span))), set()
+    threads: dict[int, list[_Request]] = defaultdict(list)
+    for request in live:
+        threads[request.thread].append(request)
     for each in sums:
-        if not (parts := {part.id for part in _parts(each, live)}):
+        if not (parts := _joined(each, threads[each.thread]) or _parts(each, live)):
             continue
-        live = [request for request in live if request.id not in parts]
+        for part in parts:
+            for requests in (live, threads[part.thread]):
+                del requests[bisect_left(requests, part)]
         db.execute(
             "UPDATE observations SET session = ?1, thread = ?2"
-            " WHERE id IN (SELECT value FROM json_each(?3)) AND session != ?1",
-            (each.session, each.thread, _listed(parts)),
+            " WHERE id IN (SELECT value FROM json_each(?3)) AND thread != ?2",
+            (each.session, each.thread, _listed({part.id for part in parts})),
         )
         if isinstance(each.origin, Turn):
             metered.add(each.origin.key)
         else:
             db.execute("UPDATE observations SET counted = 0 WHERE id = ?", (each.origin,))
     return [turn for turn in remainders if turn.key not in metered]
+
+
+def _joined(whole: _Sum, oldest_first: list[_Request]) -> list[_Request]:
+    """A total's growth is worked out anew on every change, after requests have joined its thread.
+
+    They are then the oldest there, whatever has joined since.
+    """
+    sizes = _sizes(oldest_first, whole)
+    return oldest_first[: len(sizes)] if (whole.prompt, whole.output) in sizes else []
 
 
 def _parts(whole: _Sum, live: list[_Request]) -> list[_Request]:
@@ -126,7 +140,7 @@ def _adding_up(newest_first: list[_Request], whole: _Sum) -> list[_Request]:
     conversations: dict[tuple[int, int], list[_Request]] = defaultdict(list)
     for request in newest_first:
         models[request.model].append(request)
-        conversations[request.session, request.model].append(request)
+        conversations[request.thread, request.model].append(request)
     #: Combinations of whole conversations, by what each leaves of the sum.
     begun: dict[_Size, list[list[_Request]]] = {(whole.prompt, whole.output): []}
     fitting = (each for each in conversations.values() if len(_sizes(each, whole)) == len(each))
