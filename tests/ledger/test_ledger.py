@@ -52,6 +52,17 @@ def test_equal_counts_alone_do_not_make_two_requests_one(home, difference):
     assert home.spend().requests == 2
 
 
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(("output", "requests"), [(9, 1), (8, 2)])
+def test_a_log_that_takes_the_cache_for_input_is_paired_by_its_output(
+    home, order, output, requests
+):
+    seen = replace(live(anonymous=True), usage=Usage(10, 20, 70, 9))
+    for each in [seen, replace(turn(NOON + 900), usage=Usage(30, 0, 70, output))][::order]:
+        store(each)
+    assert (home.spend().requests, home.spend().cache_write) == (requests, 20)
+
+
 def test_a_subagent_that_names_itself_as_the_session_on_the_wire_is_paired(home):
     logged = replace(turn(NOON + 900), thread=Thread("claude", "parent", "", "child"))
     store(logged, live(anonymous=True, session="child"))

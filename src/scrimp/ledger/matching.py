@@ -16,7 +16,7 @@ SIDE_CALL_MS = 120_000
 _UNPAIRED = """
     SELECT o.id, key, thread, session, at, agent, name, anonymous, copied, output,
         (SELECT subagent FROM threads WHERE threads.id = thread),
-        input, cache_write, cache_read
+        cache_write, cache_read, input + cache_write + cache_read
     FROM observations AS o INDEXED BY observations_by_time JOIN sessions ON sessions.id = session
     WHERE at BETWEEN ? AND ? AND source = ? AND requests
         AND NOT EXISTS (SELECT 1 FROM observations WHERE key = o.key AND source = ?)
@@ -35,6 +35,8 @@ class _Seen(NamedTuple):
     copied: bool
     output: int
     subagent: str
+    cache_write: int
+    cache_read: int
 
 
 # Estimates lose to reports, and copies to originals. Then the fullest account counts: the proxy's
@@ -118,23 +120,32 @@ def _candidates(db: Ledger, source: str, first: int, last: int) -> list[tuple[_S
     is_live = source == "proxy"
     other, early, late = "log" if is_live else "proxy", LOGGED_EARLY_MS, LOGGED_LATE_MS
     window = (first - early, last + late) if is_live else (first - late, last + early)
-    by_counts: dict[tuple[int, ...], list[_Seen]] = {}
+    by_prompt: dict[int, list[_Seen]] = {}
     for row in db.execute(_UNPAIRED, (*window, other, source)):
-        by_counts.setdefault(row[-3:], []).append(_Seen(*row[:-3]))
+        by_prompt.setdefault(row[-1], []).append(_Seen(*row[:-1]))
     pairs = []
-    for row in db.execute(_UNPAIRED, (first, last, source, other)) if by_counts else ():
-        for match in by_counts.get(row[-3:], ()):
-            live, logged = (_Seen(*row[:-3]), match) if is_live else (match, _Seen(*row[:-3]))
+    for row in db.execute(_UNPAIRED, (first, last, source, other)) if by_prompt else ():
+        for match in by_prompt.get(row[-1], ()):
+            live, logged = (_Seen(*row[:-1]), match) if is_live else (match, _Seen(*row[:-1]))
             if (
                 -early <= logged.at - live.at <= late
                 and (live.anonymous or logged.anonymous)
+                # Some agents log cache writes or reads as input, and some only part of the output.
+                and (live.output == logged.output or _same_cache(live, logged))
                 and live.agent in (logged.agent, "")
                 and (live.name in (logged.name, logged.subagent) or live.name.startswith(UNNAMED))
             ):
                 pairs.append((live, logged))
-    return sorted(
-        pairs, key=lambda p: (p[0].output != p[1].output, p[1].copied, abs(p[1].at - p[0].at))
-    )
+    return sorted(pairs, key=lambda pair: _doubt(*pair))
+
+
+def _same_cache(live: _Seen, logged: _Seen) -> bool:
+    return live.cache_write == logged.cache_write and live.cache_read == logged.cache_read
+
+
+def _doubt(live: _Seen, logged: _Seen) -> tuple[int, ...]:
+    differences = live.output != logged.output, not _same_cache(live, logged)
+    return *differences, logged.copied, abs(logged.at - live.at)
 
 
 def elect(db: Ledger, keys: list[int]) -> set[int]:
