@@ -63,6 +63,14 @@ def test_each_run_is_dated_by_its_exit(home, cumulative, second):
     ]
 
 
+@pytest.mark.parametrize("cumulative", [False, True])
+def test_a_run_that_crashed_does_not_repeat_the_one_before(home, cumulative):
+    crashed = [event(11, "session.resume"), *replies(5)]
+    last = [event(12, "session.resume"), *replies(2), shutdown(20, 2 + 3 * cumulative)]
+    home.write(LOG, [*replies(3), shutdown(10, 3), *crashed, *last])
+    assert columns(home, "requests, output") == [(3, 27), (2, 18)]
+
+
 def test_a_run_with_no_requests_adds_nothing(home, monkeypatch):
     monkeypatch.setenv("COPILOT_HOME", str(home.path / "moved"))
     home.write(LOG.replace(".copilot", "moved"), [*replies(3), shutdown(10, 3), shutdown(20, 3)])

@@ -77,14 +77,15 @@ _MESSAGES = (
     "tool.execution_complete",
     "session.compaction_complete",
 )
-_OTHERS = ("session.start", "subagent.started", "session.usage_record", "session.shutdown")
+_RUNS = ("session.start", "session.resume", "session.shutdown")
+_READ = frozenset((*_MESSAGES, *_RUNS, "subagent.started", "session.usage_record"))
 
 
 class Reader(LogReader):
     thread: Thread = Thread("copilot", "")
     sums: dict[str, list[int]] = {}  # by model, at the last exit
-    replies: int = 0  # since then
     itemised: bool = False  # whether a request has been logged since then
+    replies: int = 0  # in this run
     context: Context = field(default_factory=Context)
 
     @classmethod
@@ -93,13 +94,15 @@ class Reader(LogReader):
 
     def read(self, record: bytes, found: Findings) -> None:
         event = decode(_EVENT, record)
-        if event.type not in _MESSAGES + _OTHERS:
+        if event.type not in _READ:
             return
         data = decode(_DATA, event.data)
         thread = replace(self.thread, subagent=event.agent_id or "")
         self.replies += event.type == "assistant.message"
         if event.type == "session.start":
             self.thread = replace(self.thread, project=data.context.cwd)
+        elif event.type == "session.resume":
+            self.replies = 0  # The last run may have ended with no sums.
         elif event.type == "subagent.started" and thread.subagent:
             found.threads.append(replace(thread, role=data.agent_name))
         elif event.type == "session.usage_record":
