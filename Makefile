@@ -33,13 +33,14 @@ rivals: .bench_cache/headroom/installed
 bench: .venv/installed clients
 	tests/offline $(BIN)/python bench/run.py $(BENCH)
 
-# Needs uv. The output names no index.
+# Needs uv. The output names no index. onnxruntime has no wheels for Python 3.15.
 lock:
-	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+	echo "onnxruntime; python_version < '3.15'" | uv pip compile --override /dev/stdin \
+		--quiet --upgrade --universal --python-version 3.14 --no-header --no-annotate \
 		pyproject.toml --all-extras --group dev -o requirements-dev.txt
 
 .venv/installed: pyproject.toml requirements-dev.txt
-	$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("scrimp needs Python 3.11+")'
+	$(PYTHON) -c 'import sys; sys.version_info >= (3, 14) or sys.exit("scrimp needs Python 3.14+")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet -r requirements-dev.txt
 	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
@@ -50,7 +51,10 @@ lock:
 	$(@D)/bin/python -m pip install --quiet 'headroom-ai[proxy]==0.42.0'
 	touch $@
 
+# The tests' PATH has only the clients' folder and the system's, so Node.js is linked there.
 .clients/package.json: tests/clients.json
 	mkdir -p .clients
 	cp $< $@
-	cd .clients && npm install --no-audit --no-fund --no-package-lock || { rm -f package.json; exit 1; }
+	cd .clients && npm install --engine-strict --no-audit --no-fund --no-package-lock \
+		|| { rm -f package.json; exit 1; }
+	ln -sf "$$(node -p process.execPath)" .clients/node_modules/.bin/node

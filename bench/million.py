@@ -45,7 +45,7 @@ def fill(path: Path | str, requests: int = 1_000_000) -> None:
     with open_ledger(Path(path)) as db, transaction(db):
         db.execute("INSERT INTO payers VALUES (1, 'bench', 'api', '')")
         db.executemany("INSERT INTO models VALUES (?, ?, '')", enumerate(MODELS))
-        for session, keys in enumerate(map(range, [0, *ends], ends)):
+        for session, keys in enumerate(map(range, [0, *ends], ends, strict=False)):
             agent, rates = rng.choice(AGENTS)
             name, project = f"{rng.getrandbits(128):032x}", f"/srv/app-{rng.randrange(PROJECTS)}"
             db.execute(

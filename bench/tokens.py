@@ -61,7 +61,7 @@ def samples(folders):
         if len(found[key]) < SAMPLES:
             try:
                 text = text_of(path)
-            except (OSError, ValueError, IndexError):
+            except OSError, ValueError, IndexError:
                 continue
             if len(text) >= SAMPLE_CHARACTERS and text not in seen:
                 seen.add(text)

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import time
+from compression import zstd
 from datetime import date
 
 import gen_logs
@@ -22,11 +23,6 @@ from scrimp.logs import indexer, scanner
 from scrimp.logs.agents import LogFile, all_agents
 from support.home import billed
 from support.splitting import read_in_runs
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 LOG = ".claude/projects/-srv-app/session.jsonl"
 LONG = "x" * 3000

@@ -2,6 +2,7 @@
 
 import json
 import re
+from compression import zstd
 
 import pytest
 from aiohttp import web
@@ -10,7 +11,6 @@ from support import mcp_server
 from support.anthropic_api import call
 from support.clients import CODEX_ENV, chatgpt_login, configure_codex
 from support.home import billed, need_client
-from support.loopback import zstd
 from support.openai_api import OpenAiApi
 from support.proxy import entry_names
 from support.tool_texts import failing_suite, is_shortened

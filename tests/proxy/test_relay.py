@@ -9,6 +9,7 @@ import socket
 import sqlite3
 import threading
 import tracemalloc
+from compression import zstd
 from concurrent.futures import ThreadPoolExecutor
 
 import brotli
@@ -21,7 +22,7 @@ from scrimp.system.faults import faults_path
 from support.anthropic_api import AnthropicApi, call, events
 from support.dialects import Talk
 from support.in_process import proxying
-from support.loopback import Loopback, free_port, sse, zstd
+from support.loopback import Loopback, free_port, sse
 from support.proxy import ANTHROPIC_HEADERS, eventually, exchanges, message_request, serving
 from support.tool_texts import TESTS
 

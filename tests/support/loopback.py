@@ -3,15 +3,11 @@
 import asyncio
 import json
 import socket
-import sys
 import threading
 from collections import Counter
 from dataclasses import dataclass
-from importlib import import_module
 
 from aiohttp import web
-
-zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
 
 TOKEN_KINDS = ("input_tokens", "cache_write_tokens", "cache_read_tokens", "output_tokens")
 

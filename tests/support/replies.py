@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from compression import zstd
 from itertools import pairwise
 
 import brotli
@@ -9,8 +10,6 @@ from hypothesis import strategies as st
 
 from scrimp.proxy.terminals import Terminal
 from scrimp.wire.stream import ReplyReader
-
-from .loopback import zstd
 
 ENCODINGS = {"": bytes, "gzip": gzip.compress, "br": brotli.compress, "zstd": zstd.compress}
 _SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text()

@@ -5,10 +5,11 @@ import types
 import typing
 from collections import abc
 from functools import cache
+from typing import get_type_hints
 
 import pydantic
 from pydantic.alias_generators import to_camel
-from typing_extensions import get_type_hints, is_typeddict
+from typing_extensions import is_typeddict
 
 _PLAIN = {str: "word", int: 7, float: 0.5, bool: True, bytes: "AAAA", type(None): None}
 _LISTS = (list, abc.Iterable, abc.Sequence)

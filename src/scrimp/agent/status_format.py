@@ -53,7 +53,7 @@ class Style(NamedTuple):
         return self.paint(text, code)
 
 
-def status_text(snapshot: "Snapshot | None", style: Style, width: int | None, now: int) -> str:
+def status_text(snapshot: Snapshot | None, style: Style, width: int | None, now: int) -> str:
     if snapshot is None:
         return style.paint(WAITING, _DIM)
     segments = _segments(snapshot, style, now)
@@ -84,7 +84,7 @@ def _length(line: str) -> int:
     return len(re.sub(r"\x1b\[\d+m", "", line))
 
 
-def _segments(s: "Snapshot", style: Style, now: int) -> dict[str, Forms]:
+def _segments(s: Snapshot, style: Style, now: int) -> dict[str, Forms]:
     turn, idle_ms = f"turn {s['turn_index']}", now - s["ts"] - int((s["dur_s"] or 0) * 1000)
     stale = idle_ms >= style.stale_after_s * 1000
     return {
@@ -118,7 +118,7 @@ def _count(tokens: int) -> str:
     return short_count(tokens).replace(".0", "").replace("K", "k")
 
 
-def _context(s: "Snapshot", style: Style) -> Forms:
+def _context(s: Snapshot, style: Style) -> Forms:
     used = brief = f"ctx: {_count(s['ctx'])}"
     if s["window"] and s["pct"] is not None:
         fill = style.gauge(f"{s['pct']:.1f}%", s["pct"])
@@ -127,7 +127,7 @@ def _context(s: "Snapshot", style: Style) -> Forms:
     return [f"{used} [cache: {_count(s['cache_read'])} ({share:.1f}%)]", used, brief]
 
 
-def _cache(s: "Snapshot", style: Style, now: int) -> Forms:
+def _cache(s: Snapshot, style: Style, now: int) -> Forms:
     if not (expires_at := s.get("cache_expires_at")):
         return []
     left = expires_at - now
@@ -140,7 +140,7 @@ def _cache(s: "Snapshot", style: Style, now: int) -> Forms:
     return [f"cache: {state}{rebuild}", f"cache: {brief}{rebuild}", f"cache: {state}"]
 
 
-def _error(s: "Snapshot") -> Forms:
+def _error(s: Snapshot) -> Forms:
     failed = (s["status"] or 0) >= 400
     if not failed and not s["error"]:
         return []
@@ -148,14 +148,14 @@ def _error(s: "Snapshot") -> Forms:
     return [f"{name}: {_clipped(s['error'], 40)}" if s["error"] else name, name]
 
 
-def _tokens(s: "Snapshot") -> Forms:
+def _tokens(s: Snapshot) -> Forms:
     growth = f"{'-' if s['delta_in'] < 0 else '+'}{_count(abs(s['delta_in']))}"
     output, thinking = _count(s["out_tokens"]), s["thinking_tokens"]
     think = f", think: {_count(thinking)} tok" if thinking else ""
     return [f"input: {growth} tok, output: {output} tok{think}", f"{growth} in, {output} out"]
 
 
-def _tools(s: "Snapshot") -> Forms:
+def _tools(s: Snapshot) -> Forms:
     if not (tools := s["tools_summary"]):
         return []
     names = [
@@ -166,14 +166,14 @@ def _tools(s: "Snapshot") -> Forms:
     return [f"tools: {listed} ({_count(s['tool_tk'])} tok)", listed]
 
 
-def _speed(s: "Snapshot") -> Forms:
+def _speed(s: Snapshot) -> Forms:
     if s["ttft_ms"] is None:
         return []
     rate = "" if s["tps"] is None else f", {s['tps']:.0f} tok/s"
     return [f"ttft: {s['ttft_ms'] / 1000:.1f}s{rate}"]
 
 
-def _cost(s: "Snapshot") -> Forms:
+def _cost(s: Snapshot) -> Forms:
     title = "API-equiv." if s.get("billing") == "subscription" else "cost"
     about = "~" if s.get("evidence") == "estimated" and s["cost_turn"] is not None else ""
     session = fine_money(s["cost_session"], bool(s.get("unpriced_session")))
@@ -181,18 +181,18 @@ def _cost(s: "Snapshot") -> Forms:
     return [f"{title}: turn {about}{fine_money(s['cost_turn'])}, {sums}", f"{title}: {sums}"]
 
 
-def _saved(s: "Snapshot") -> Forms:
+def _saved(s: Snapshot) -> Forms:
     if not (dollars := s.get("saved_today")):
         return []
     return [f"{'saved' if dollars > 0 else 'lost'} ~{fine_money(abs(dollars))}"]
 
 
-def _quota(s: "Snapshot", style: Style, now: int) -> Forms:
-    def used(window: "QuotaWindow") -> str:
+def _quota(s: Snapshot, style: Style, now: int) -> Forms:
+    def used(window: QuotaWindow) -> str:
         pct = window["used_pct"]
         return f"{window_name(window['window_minutes'])} {style.gauge(f'{pct:.0f}%', pct)}"
 
-    def until_reset(window: "QuotaWindow") -> str:
+    def until_reset(window: QuotaWindow) -> str:
         return f" ({short_duration(at - now)})" if (at := window["resets_at"]) else ""
 
     if not (windows := open_quotas(s, now)):
@@ -204,5 +204,5 @@ def _quota(s: "Snapshot", style: Style, now: int) -> Forms:
     ]
 
 
-def open_quotas(snapshot: "Snapshot", now: int) -> "list[QuotaWindow]":
+def open_quotas(snapshot: Snapshot, now: int) -> list[QuotaWindow]:
     return [w for w in snapshot.get("quotas", []) if w["resets_at"] is None or w["resets_at"] > now]

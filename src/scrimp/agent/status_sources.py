@@ -22,7 +22,7 @@ class Kept(TypedDict):
     ledger: str
     until: int  # when the day ends, or 0 if there was more to do
     style: tuple[float, float, bool, int]
-    snapshot: "Snapshot | None"
+    snapshot: Snapshot | None
 
 
 def tail(path: str) -> bytes:

@@ -45,7 +45,7 @@ def run(as_json: bool) -> NoReturn:
 def _request() -> object:
     try:
         return {} if sys.stdin.isatty() else json.loads(sys.stdin.buffer.read(MAX_INPUT_BYTES))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return {}
 
 
@@ -100,7 +100,7 @@ def _survive(error: Exception) -> str:
     return line
 
 
-def _with_request(snapshot: "Snapshot", request: object, now: int) -> "Snapshot":
+def _with_request(snapshot: Snapshot, request: object, now: int) -> Snapshot:
     """Claude Code knows its own window and quotas, and when its last request began."""
     if window := int(_number(request, "context_window", "context_window_size") or 0):
         snapshot["window"], snapshot["pct"] = window, percent(snapshot["ctx"], window)
@@ -121,7 +121,7 @@ def _with_request(snapshot: "Snapshot", request: object, now: int) -> "Snapshot"
     return snapshot
 
 
-def _quotas(request: object) -> "list[QuotaWindow]":
+def _quotas(request: object) -> list[QuotaWindow]:
     quotas: list[QuotaWindow] = []
     for name, minutes in _WINDOW_MINUTES.items():
         if (used := _number(request, "rate_limits", name, "used_percentage")) is not None:

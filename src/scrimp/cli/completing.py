@@ -20,7 +20,7 @@ def _completer(values: Callable[[], Iterable[str]]) -> Completer:
     def complete(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
         try:
             found = sorted({value for value in values() if value.startswith(typed)})
-        except (ScrimpError, OSError):
+        except ScrimpError, OSError:
             return []
         # bash puts a value on the command line unquoted.
         return [value for value in found if re.fullmatch(r"[\w./@+-]+", value)]
@@ -28,7 +28,7 @@ def _completer(values: Callable[[], Iterable[str]]) -> Completer:
     return complete
 
 
-def _in_ledger(dimension: "Dimension") -> list[str]:
+def _in_ledger(dimension: Dimension) -> list[str]:
     from scrimp.ledger.database import ledger_path, open_ledger
     from scrimp.ledger.queries import values_of
 

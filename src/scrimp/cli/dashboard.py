@@ -113,7 +113,7 @@ def command(
     )
 
 
-def scope_of(history: History, span: Span) -> "Scope":
+def scope_of(history: History, span: Span) -> Scope:
     from scrimp.web.scope import Scope
 
     return Scope(

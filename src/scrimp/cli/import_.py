@@ -42,7 +42,7 @@ def command(dry_run: bool, keys: bool, as_json: bool, paths: tuple[Path, ...]) -
     return print_lines(map(printable, lines)) if found else None
 
 
-def _describe(imported: "Imported") -> Iterator[str]:
+def _describe(imported: Imported) -> Iterator[str]:
     yield f"{imported.path}: {imported.kind}"
     for outcome in imported.options:
         if outcome.result == "added":

@@ -132,7 +132,7 @@ class Commands(click.Group):
             with formatter.section(title):
                 formatter.write_dl([(f"{name:<10}", summary) for name, summary in group.items()])
 
-    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
         from click.shell_completion import CompletionItem
 
         if incomplete.startswith("-") and (overview := self.get_command(ctx, "overview")):

@@ -6,17 +6,16 @@ from contextlib import suppress
 from datetime import date
 from functools import reduce
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from scrimp.cli import completing
 
 MAX_LAST = 10_000
-F = TypeVar("F", bound=Callable[..., Any])
 
 
-def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+def together[F: Callable[..., Any]](*options: Callable[[Any], Any]) -> Callable[[F], F]:
     """One decorator for several, which the help lists in this order."""
     return lambda command: reduce(lambda inner, option: option(inner), reversed(options), command)
 

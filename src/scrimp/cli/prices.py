@@ -126,7 +126,7 @@ def _fetch(allow_network: bool, allow_private: bool) -> openrouter.Listing:
     return openrouter.fetch(Client(allow_network, allow_private), load_settings().prices_url)
 
 
-def _compare(listing: openrouter.Listing) -> "Comparison":
+def _compare(listing: openrouter.Listing) -> Comparison:
     from scrimp.providers import updating
 
     return updating.compare(listing, updating.shared_catalogue(), _today())

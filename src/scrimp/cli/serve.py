@@ -41,7 +41,7 @@ def command(
     from scrimp.cli.top_beside import show_top
     from scrimp.proxy.serving import serve
 
-    async def announce(proxy: "Proxy") -> None:
+    async def announce(proxy: Proxy) -> None:
         if shared:
             return
         warn(f"listening on {proxy.listing.url}")

@@ -94,7 +94,7 @@ def _files(paths: tuple[Path, ...]) -> Iterator[Path]:
             warn(f"{given} has no source file in a known language. See docs/skeletons.md.")
 
 
-def _each(work: Callable[[Path], Row | str], files: list[Path]) -> Generator[Row | str, None, None]:
+def _each(work: Callable[[Path], Row | str], files: list[Path]) -> Generator[Row | str]:
     """In order, and on all the cores if there are enough files to pay for starting them."""
     workers = min(usable_cores(), len(files) // FILES_PER_WORKER)
     if workers < 2:

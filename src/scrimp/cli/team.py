@@ -93,7 +93,7 @@ def push(dry_run: bool, background: bool) -> None:
         click.echo(f"Sent {_push()}.")
 
 
-def _batches(history: History, sent: dict[int, int]) -> Iterator[list["Parcel"]]:
+def _batches(history: History, sent: dict[int, int]) -> Iterator[list[Parcel]]:
     from scrimp.reports.layers.pooled import nameless_layers
     from scrimp.team.outgoing import batches
 

@@ -1,7 +1,7 @@
 """Agents described as data, in TokenCops' format, by the user or by a repository."""
 
 from pathlib import Path, PureWindowsPath
-from typing import Annotated, Literal, TypeVar, get_args
+from typing import Annotated, Literal, get_args
 
 import msgspec
 from msgspec import Meta, Struct
@@ -10,8 +10,6 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import printable
 from scrimp.core.jsonish import problem_of
 from scrimp.system.repository import STATE, is_inside, read_state
-
-T = TypeVar("T")
 
 Field = Literal[
     "inputTokens",  # uncached only
@@ -177,7 +175,7 @@ def check_unique(names: list[str], origin: str) -> None:
         raise ScrimpError(f"{printable(origin)}: two agents are named {repeated!r}. Rename one.")
 
 
-def parsed(content: bytes, kind: type[T], origin: str) -> T:
+def parsed[T](content: bytes, kind: type[T], origin: str) -> T:
     try:
         return msgspec.json.decode(content.decode("utf-8-sig"), type=kind)
     except (ValueError, RecursionError) as error:

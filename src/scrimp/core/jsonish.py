@@ -1,11 +1,9 @@
 """Decodes JSON as agents really write it."""
 
 import re
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
-
-T = TypeVar("T")
 
 #: What decoding untrusted JSON, and computing with what it held, can raise.
 BAD_DATA = (ValueError, OverflowError, RecursionError)
@@ -23,7 +21,7 @@ _DEEP_KEY = (
 )
 
 
-def decode(decoder: msgspec.json.Decoder[T], data: bytes | msgspec.Raw) -> T:
+def decode[T](decoder: msgspec.json.Decoder[T], data: bytes | msgspec.Raw) -> T:
     """Node writes half a surrogate pair when it cuts a string mid-emoji, which msgspec refuses."""
     try:
         return decoder.decode(data)

@@ -1,13 +1,9 @@
 """A dictionary that forgets what was set longest ago."""
 
 from collections import OrderedDict
-from typing import TypeVar
-
-K = TypeVar("K")
-V = TypeVar("V")
 
 
-class Recent(OrderedDict[K, V]):
+class Recent[K, V](OrderedDict[K, V]):
     def __init__(self, most: int) -> None:
         super().__init__()
         self._most = most

@@ -195,7 +195,7 @@ class Findings(Struct, gc=False):
     labels: list[tuple[Thread, str]] = []  # already redacted
     refusals: list[Refusal] = []
 
-    def extend(self, other: "Findings") -> None:
+    def extend(self, other: Findings) -> None:
         self.turns += other.turns
         self.threads += other.threads
         self.totals += other.totals

@@ -55,7 +55,7 @@ def _answers(listing: directory.Listing) -> bool:
     try:
         connection.request("GET", "/health")
         return connection.getresponse().status < 500
-    except (OSError, HTTPException):
+    except OSError, HTTPException:
         return False
     finally:
         connection.close()

@@ -23,7 +23,7 @@ class Excerpt(NamedTuple):
     start: int = 0  # lines that come before it
     stop: int | None = None
 
-    def secrets(self, redactor: "Redactor") -> list[str]:
+    def secrets(self, redactor: Redactor) -> list[str]:
         """Their kinds. It may take earlier lines to show that one is a secret."""
         lead, text = b"", bytearray()
         if os.path.isfile(self.path):

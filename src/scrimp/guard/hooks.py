@@ -37,7 +37,7 @@ def judge(event: dict[str, Any], catch_up: Callable[[], None] = lambda: None) ->
 
 
 def _judge(
-    event: dict[str, Any], limits: "Limits", is_prompt: bool, catch_up: Callable[[], None]
+    event: dict[str, Any], limits: Limits, is_prompt: bool, catch_up: Callable[[], None]
 ) -> Verdict | None:
     session = str(event.get("session_id", ""))
     thread = digest(session, event.get("agent_id"))
@@ -69,8 +69,8 @@ def _judge(
     return found[0]._replace(message=" ".join(v.message for v in found)) if found else None
 
 
-def _limits() -> "Limits":
-    def pick(settings: "Settings") -> object:
+def _limits() -> Limits:
+    def pick(settings: Settings) -> object:
         return {name: getattr(settings.guard, name) for name in settings.guard.__struct_fields__}
 
     return cast("Limits", SimpleNamespace(**store.of_settings("limits", pick)))

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 #: Tools that wait for something, and so are rightly called again and again.
 POLLING = frozenset({"BashOutput", "TaskOutput", "wait", "wait_agent", "write_stdin"})
 
-_SPENDERS: "dict[Rule, str]" = {
+_SPENDERS: dict[Rule, str] = {
     "conversation": "This conversation has cost",
     "day": "Today has cost",
     "month": "This month has cost",
@@ -32,7 +32,7 @@ class Situation(NamedTuple):
     project: str = ""
     prompt: bool = False  # a person has just written something
     purpose: str = ""
-    spent: "Mapping[Rule, Spent]" = {}
+    spent: Mapping[Rule, Spent] = {}
     quotas: Sequence[tuple[int, float]] = ()  # each window's minutes, and how full it is
     tokens: int = 0
     secrets: Sequence[str] = ()  # the kinds found in new content, and never the secrets
@@ -42,7 +42,7 @@ class Situation(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    rule: "Rule"
+    rule: Rule
     block: bool
     message: str
     id: str  # the same for as long as the same limit is passed in the same place
@@ -53,12 +53,12 @@ class Verdict(NamedTuple):
         return self.block and self.rule not in ("secret", "loop")
 
 
-def budgets(limits: "Limits") -> "dict[Rule, float]":
+def budgets(limits: Limits) -> dict[Rule, float]:
     """In dollars, those that are set."""
     return {r: usd for r in _SPENDERS if (usd := getattr(limits, f"{r}_usd")) is not None}
 
 
-def needs_ledger(limits: "Limits") -> bool:
+def needs_ledger(limits: Limits) -> bool:
     return bool(budgets(limits) or limits.quota_pct)
 
 
@@ -66,7 +66,7 @@ def digest(*values: object) -> str:
     return f"{zlib.crc32(ascii(values).encode()):08x}"
 
 
-def verdicts(limits: "Limits", situation: Situation) -> Iterator[Verdict]:
+def verdicts(limits: Limits, situation: Situation) -> Iterator[Verdict]:
     """Compaction is the way out of several limits, so it is never blocked."""
     places = {"day": "", "month": "", "quota": "", "project": situation.project}
     here = situation.session if situation.named else situation.project
@@ -77,7 +77,7 @@ def verdicts(limits: "Limits", situation: Situation) -> Iterator[Verdict]:
         yield Verdict(rule, block, message, id)
 
 
-def _breaches(limits: "Limits", s: Situation) -> "Iterator[tuple[Rule, str]]":
+def _breaches(limits: Limits, s: Situation) -> Iterator[tuple[Rule, str]]:
     if limits.secret and s.secrets:
         yield "secret", f"New content holds a secret ({', '.join(s.secrets[:5])})."
     for rule, usd in budgets(limits).items():

@@ -48,7 +48,7 @@ def remove(shelf: str, name: str) -> None:
         os.unlink(os.path.join(_folder(shelf), name))
 
 
-def of_settings(shelf: str, pick: "Callable[[Settings], object]") -> Any:
+def of_settings(shelf: str, pick: Callable[[Settings], object]) -> Any:
     """Kept in a file, since loading the settings takes several times as long as starting Python."""
     name = digest(settings_stamp())
     if not (kept := read(shelf, name, KEPT_S)):

@@ -176,7 +176,7 @@ def _is_source(name: bytes) -> bool:
     return bool(name) and not any(part in _NOT_SOURCE for part in _shown(name).split("/"))
 
 
-def _checked(done: "subprocess.CompletedProcess[bytes]") -> bytes:
+def _checked(done: subprocess.CompletedProcess[bytes]) -> bytes:
     if done.returncode:
         reason = _shown(done.stderr).strip().partition("\n")[0]
         raise ScrimpError(f"Cannot read the repository: {printable(reason)}. Try `git status`.")

@@ -3,7 +3,6 @@
 import hashlib
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -18,8 +17,6 @@ from scrimp.ledger.database import ledger_path
 from scrimp.system.files import file_lock
 from scrimp.system.repository import STATE, read_state, write_state
 
-A = TypeVar("A", bound=Artifact)
-
 #: It has its own ignore file, whatever the user's says.
 FOLDER = "handoffs"
 NAMES: dict[type[Artifact], str] = {
@@ -29,7 +26,7 @@ NAMES: dict[type[Artifact], str] = {
 }
 
 
-def read(root: Path, kind: type[A]) -> A | None:
+def read[A: Artifact](root: Path, kind: type[A]) -> A | None:
     """Trusted or not."""
     if (content := read_state(root, NAMES[kind])) is None:
         return None
@@ -44,7 +41,7 @@ def is_trusted(artifact: Artifact) -> bool:
     return artifacts.is_known(hash_of(artifact))
 
 
-def trusted(root: Path, kind: type[A], ignored: list[str] | None = None) -> A | None:
+def trusted[A: Artifact](root: Path, kind: type[A], ignored: list[str] | None = None) -> A | None:
     """Adds its name to `ignored` if there is a file that cannot be trusted."""
     try:
         if (found := read(root, kind)) is None or is_trusted(found):

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 _NAMED = 5
 
 
-def redactor() -> "Redactor":
+def redactor() -> Redactor:
     from scrimp.config.settings import load_settings
     from scrimp.shrink.redaction import Redactor
 

@@ -94,9 +94,9 @@ def _load(path: Path) -> object:
     except yaml.MarkedYAMLError as error:  # Its own message quotes the line, which may hold a key.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         problem = f"bad YAML on line {line} ({error.problem})"
-    except (UnicodeError, yaml.YAMLError):
+    except UnicodeError, yaml.YAMLError:
         problem = "it is not UTF-8 text"
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         problem = "a value is out of range, or nested too deeply"
     raise ScrimpError(f"Cannot read {path}: {problem}.")
 

@@ -57,7 +57,7 @@ def open_ledger(path: Path | None = None, wait_s: float = 60) -> Iterator[Ledger
         with closing(db):
             try:
                 yield db
-            except (LookupError, TypeError, ValueError):  # SQLite can return damaged rows unaware.
+            except LookupError, TypeError, ValueError:  # SQLite can return damaged rows unaware.
                 if db.execute("PRAGMA quick_check(1)").fetchone()[0] == "ok":
                     raise
                 raise _Damaged from None

@@ -163,7 +163,7 @@ def _baseline(first: _Mark, earlier: list[_Mark]) -> Tally:
     """The largest earlier total of the family that a fork's first total has room for."""
     for place in reversed(range(bisect_right(earlier, first.size, key=_SIZE))):
         mark = earlier[place]
-        if mark.at <= first.at and all(map(le, mark.billed, first.billed)):
+        if mark.at <= first.at and all(map(le, mark.billed, first.billed, strict=True)):
             return mark.tally
     return first.tally
 

@@ -35,7 +35,7 @@ class Agent(Struct, frozen=True):
     depth: int | None = None  # how many levels of folders to enter
     store: bool = False  # each log is a database or a folder, for a `StoreReader`
 
-    def moved_to(self, folder: str) -> "Agent":
+    def moved_to(self, folder: str) -> Agent:
         arguments = (*self.arguments[:2], folder) if self.arguments else ()
         moved = replace(self, home_variable="", homes=[folder], folders=[""], places=[])
         return replace(moved, arguments=arguments)

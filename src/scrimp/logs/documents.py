@@ -2,14 +2,12 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 import msgspec
 
 from scrimp.core.jsonish import BAD_DATA, decode
 from scrimp.logs.reader import LogReader
-
-T = TypeVar("T")
 
 
 class DocumentReader(LogReader):
@@ -47,7 +45,7 @@ class BadMessages:
             raise self._first
 
 
-def neighbour(file: Path, kind: type[T]) -> T:
+def neighbour[T](file: Path, kind: type[T]) -> T:
     """What the file holds, or the defaults if it is missing or damaged."""
     with suppress(OSError, *BAD_DATA):
         return decode(msgspec.json.Decoder(kind), file.read_bytes())

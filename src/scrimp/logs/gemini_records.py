@@ -34,7 +34,7 @@ class Record(Struct, rename="camel", gc=False):
     session_id: str | None = None
     kind: Raw = Raw()
     messages: list[Raw] | None = None
-    changes: "Record | None" = msgspec.field(default=None, name="$set")
+    changes: Record | None = msgspec.field(default=None, name="$set")
     id: str | int | None = None
     type: str = ""
     timestamp: str = ""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from importlib import import_module
 from io import BufferedReader, BytesIO, FileIO
-from typing import TypeVar, cast
+from typing import cast
 
 import msgspec
 import xxhash
@@ -17,8 +17,6 @@ from scrimp.core.turn import Findings
 from scrimp.logs.agents import LogFile
 from scrimp.logs.reader import LogReader, StoreReader, uncompressed_name
 from scrimp.system.secret_names import redact_names, redact_remembered
-
-T = TypeVar("T")
 
 #: No provider accepts a larger request, so no record of one is larger.
 MAX_RECORD_BYTES = 128_000_000
@@ -110,7 +108,7 @@ def _scan_store(file: LogFile, reader: StoreReader) -> Iterator[Stretch]:
 
 def open_log(path: str) -> BufferedReader:
     if path.endswith(".zst"):
-        from scrimp.core.zstd import zstd
+        from compression import zstd
 
         return cast(BufferedReader, zstd.open(path))
     if path.endswith(".gz"):
@@ -120,7 +118,7 @@ def open_log(path: str) -> BufferedReader:
     return BufferedReader(FileIO(path), _BUFFER_BYTES)
 
 
-def decoded(path: str, decoder: msgspec.json.Decoder[T]) -> Iterator[T]:
+def decoded[T](path: str, decoder: msgspec.json.Decoder[T]) -> Iterator[T]:
     """The records of a log that can be read. Indexing has named whatever is wrong with it."""
     # Each decompressor has errors of its own.
     with suppress(Exception), open_log(path) as stream:

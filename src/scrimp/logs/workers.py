@@ -56,7 +56,7 @@ def scan_in_parallel(jobs: list[Job], redact: Sequence[str], workers: int) -> It
             while True:
                 try:
                     stretch = decoder.decode(pipes[number % workers].recv_bytes())
-                except (EOFError, OSError):
+                except EOFError, OSError:
                     raise ScrimpError(
                         f"A worker died while reading {file.path}. Try again."
                     ) from None

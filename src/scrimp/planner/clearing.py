@@ -38,7 +38,7 @@ class Tiny(Struct, frozen=True):
     def is_unsure(self, size: int) -> bool:
         return min(self.skipped, self.counted) / 2 < size < self.surely_counted
 
-    def learn(self, asked: Clearing, cleared: int) -> "Tiny":
+    def learn(self, asked: Clearing, cleared: int) -> Tiny:
         """The provider counted what it cleared and what it kept: the largest, presumably."""
         ranked = sorted(asked.sizes)
         skipped = len(ranked) - cleared - asked.keep

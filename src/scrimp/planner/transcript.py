@@ -21,7 +21,7 @@ class Result(Struct, eq=False, gc=False):
     error: bool = False
     earlier: int | None = None  # the index of the latest result before it of the same call
     cut: bool = False
-    boundary: "Boundary | None" = None  # set when this was the latest result
+    boundary: Boundary | None = None  # set when this was the latest result
     superseded: bool = False  # a later read replaced it, and it is sent as a skeleton
     skeleton: str | None = None  # once it has been worked out
 

@@ -64,7 +64,7 @@ class Catalogue:
         aliases = {without_window(name.lower()): model for name, model in given.items()}
         return Prices(built_in.prices + self._own.prices, aliases)
 
-    def _find(self, model: str) -> tuple["ModelInfo | None", set[str], list[str], list[PriceRule]]:
+    def _find(self, model: str) -> tuple[ModelInfo | None, set[str], list[str], list[PriceRule]]:
         """Its list entry, its names, the tiers that they imply, and its refreshed rules."""
         from scrimp.pricing import listed
 

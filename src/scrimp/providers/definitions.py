@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 from urllib.parse import parse_qsl, unquote
 
 import msgspec
@@ -17,8 +17,6 @@ from scrimp.core.jsonish import BAD_DATA, problem_of
 from scrimp.pricing.rules import Dollars
 from scrimp.shrink.redaction import Redactor
 from scrimp.system.network import checked_url
-
-T = TypeVar("T")
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 16
@@ -161,7 +159,7 @@ def read_models(given: str) -> list[Model]:
     return models
 
 
-def _read(given: str, kind: type[T], flag: str) -> T:
+def _read[T](given: str, kind: type[T], flag: str) -> T:
     inline = given.lstrip("\ufeff \t\r\n").startswith(("{", "["))
     content = os.fsencode(given) if inline else _file(given, flag)
     try:

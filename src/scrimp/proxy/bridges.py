@@ -63,7 +63,7 @@ class Bridges:
                 _, writer = await asyncio.open_connection(url.host, url.port)
                 writer.close()
                 return True
-        except (OSError, aiohttp.ClientError):
+        except OSError, aiohttp.ClientError:
             return False
 
 

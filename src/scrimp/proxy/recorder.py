@@ -107,7 +107,7 @@ class Recorder:
                     journal.append_requests(db, batch.turns)
                 self._forget(count)
                 self._announce(db, batch)
-        except (ScrimpError, OSError):
+        except ScrimpError, OSError:
             raise
         except Exception as error:  # Trying again cannot help, and would hold up all the rest.
             note_fault("recording a request", error)

@@ -257,7 +257,7 @@ class Saver:
         shortener.rewrite(followed, reader, draft.messages)
         before, chat = list(draft.messages), Branch(shortener.cuts, lean, side)
         chatted = 0 if is_coding_agent(agent) else self._chats.rewrite(draft, chat)
-        chat_changed = any(map(is_not, before, draft.messages))
+        chat_changed = any(map(is_not, before, draft.messages, strict=True))
         draft.outline(request)
         followed.bound |= request.terms.binds_thinking
         request.edits = not (followed.bound or draft.asked.previous)

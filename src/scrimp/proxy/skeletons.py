@@ -34,7 +34,7 @@ class Skeletons:
         deadline = DEADLINE_S + DEADLINE_S_PER_CHARACTER * len(text)
         try:
             return self._ask(json.dumps([deadline, text, path, docstrings, class_attrs]))
-        except (OSError, ValueError):
+        except OSError, ValueError:
             note_fault("making a skeleton", "the parser crashed or stalled, so files stay whole")
             self.close()
             self._resting_until = time.monotonic() + REST_S

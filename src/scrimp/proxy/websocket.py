@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import aiohttp
 from aiohttp import WSCloseCode, WSMsgType, hdrs, web
@@ -21,9 +21,9 @@ from scrimp.proxy.socket_guard import SocketGuard
 from scrimp.wire.apis import RESPONSES, metered_api
 from scrimp.wire.encodings import MAX_BODY_BYTES
 
-_Client: TypeAlias = "web.WebSocketResponse[Literal[False]]"
-_Upstream: TypeAlias = "aiohttp.ClientWebSocketResponse[Literal[False]]"
-_Side: TypeAlias = "_Client | _Upstream"
+type _Client = web.WebSocketResponse[Literal[False]]
+type _Upstream = aiohttp.ClientWebSocketResponse[Literal[False]]
+type _Side = _Client | _Upstream
 
 _RELAYED = (WSMsgType.TEXT, WSMsgType.BINARY, WSMsgType.PING, WSMsgType.PONG)
 _CLOSE_S = 1.0

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -23,7 +22,6 @@ from scrimp.pricing.rates import PICO_PER_USD, Rates
 from scrimp.shrink.redaction import Redactor
 from scrimp.system.repository import find_root, projects_in
 
-_Record = TypeVar("_Record", Item, Change, Finding)
 _TYPED = "name", "path", "reason", "imported_by", "globs", "message"
 
 
@@ -69,7 +67,7 @@ class Repository:
         always = {each.id: each.always_tokens for each in bills}
         return Audit(always_tokens=always, findings=list(map(self._redacted, ranked(found))))
 
-    def _redacted(self, record: _Record) -> _Record:
+    def _redacted[R: (Item, Change, Finding)](self, record: R) -> R:
         """A name, a glob or an import's path is whatever someone typed, and so may hold a key."""
         texts = {
             field: self._clean(value) if isinstance(value, str) else list(map(self._clean, value))

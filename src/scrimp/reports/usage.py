@@ -45,7 +45,7 @@ class Row(Struct, gc=False):
     spend: Spend
     mix: Mix
     span: Span = ALL_TIME
-    parts: "Sequence[Row]" = ()  # by model, whose name ends each part's key
+    parts: Sequence[Row] = ()  # by model, whose name ends each part's key
 
 
 class Report(Struct):

@@ -45,7 +45,7 @@ def language_of(path_or_language: str) -> str | None:
 
 
 @cache
-def grammar(name: str) -> "tree_sitter.Language":
+def grammar(name: str) -> tree_sitter.Language:
     import tree_sitter
 
     module, _, function = languages()[name].grammar.partition(".")

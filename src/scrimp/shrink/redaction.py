@@ -58,7 +58,7 @@ class Redactor:
         """Each kind of secret present, once, in order of appearance."""
         return list(dict.fromkeys(finding.kind for finding in self.find(data)))
 
-    def stream(self) -> "Stream":
+    def stream(self) -> Stream:
         return Stream(self._rules)
 
 

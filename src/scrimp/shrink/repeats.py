@@ -2,9 +2,6 @@
 
 import re
 from collections.abc import Callable
-from typing import Generic, TypeVar
-
-Source = TypeVar("Source")
 
 MIN_LINES = 3
 MIN_BYTES = 200  # A pointer costs less than half of this.
@@ -12,7 +9,7 @@ _NUMBER = re.compile(r" *(\d{1,9})[\t→]")
 _NUMBERED = re.compile(f"\n{_NUMBER.pattern}")  # Found several times faster than by `^`.
 
 
-class SeenLines(Generic[Source]):
+class SeenLines[Source]:
     """Line numbers are ignored, since an edit higher up a file moves them. Other numbers count."""
 
     def __init__(self) -> None:

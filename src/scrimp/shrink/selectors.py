@@ -17,7 +17,7 @@ class Selector(NamedTuple):
     kinds: frozenset[int]
     children: tuple[frozenset[int], ...]
     first: bool
-    parent: "Selector | None"
+    parent: Selector | None
 
 
 #: By the kind of node that they may select.

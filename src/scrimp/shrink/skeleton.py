@@ -69,7 +69,7 @@ def _listings(text: str, lines: list[str]) -> Iterator[tuple[int, list[str], str
             yield run[0][0], [lines[row][found.end() :] for row, found in run], gutter
 
 
-def _merged(cuts: "list[Cut]", lines: list[str]) -> "list[Cut]":
+def _merged(cuts: list[Cut], lines: list[str]) -> list[Cut]:
     """Cuts that overlap, or have only blank lines between them, become one."""
     merged = cuts[:1]
     for cut in cuts:
@@ -81,7 +81,7 @@ def _merged(cuts: "list[Cut]", lines: list[str]) -> "list[Cut]":
     return merged
 
 
-def _mark(cut: "Cut", lines: list[str], language: Language) -> str:
+def _mark(cut: Cut, lines: list[str], language: Language) -> str:
     model = lines[cut.start if cut.code is None else cut.code]
     indent = model[: len(model) - len(model.lstrip(" \t"))]
     placeholder = "" if cut.code is None else language.placeholder

@@ -70,7 +70,7 @@ def connect_request(target: str, user: str | None, password: str | None) -> byte
     return f"{head}\r\n".encode()
 
 
-def trusting(network: dict[str, str]) -> "ssl.SSLContext":
+def trusting(network: dict[str, str]) -> ssl.SSLContext:
     import ssl
 
     import certifi

@@ -4,15 +4,13 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import TYPE_CHECKING, BinaryIO, TypeVar
+from typing import TYPE_CHECKING, BinaryIO
 
 if TYPE_CHECKING:
     from pathlib import Path
 
-    P = TypeVar("P", str, Path)
 
-
-def private_folder(path: "P") -> "P":
+def private_folder[P: (str, Path)](path: P) -> P:
     """Any parent that it has to make is private too."""
     parent, name = os.path.split(os.path.abspath(path))
     if name and not os.path.exists(parent):
@@ -26,14 +24,14 @@ def private_opener(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
-def file_lock(path: "Path", wait_s: float = -1) -> AbstractContextManager[object]:
+def file_lock(path: Path, wait_s: float = -1) -> AbstractContextManager[object]:
     """Held by one process at a time. By default it is waited for without end."""
     from filelock import FileLock
 
     return FileLock(private_folder(path.parent) / path.name, wait_s, mode=0o600)
 
 
-def write_atomically(path: "str | Path", content: bytes) -> None:
+def write_atomically(path: str | Path, content: bytes) -> None:
     """It makes the file's folder too."""
     private_folder(os.path.dirname(path) or os.curdir)
     with replacing(path) as file:
@@ -41,7 +39,7 @@ def write_atomically(path: "str | Path", content: bytes) -> None:
 
 
 @contextmanager
-def replacing(path: "str | Path") -> Iterator[BinaryIO]:
+def replacing(path: str | Path) -> Iterator[BinaryIO]:
     """A reader sees the old file or the new one, never part of either."""
     draft = os.path.join(os.path.dirname(path), f".{os.urandom(8).hex()}.part")
     try:
@@ -54,7 +52,7 @@ def replacing(path: "str | Path") -> Iterator[BinaryIO]:
         raise
 
 
-def _replace(draft: str, path: "str | Path") -> None:
+def _replace(draft: str, path: str | Path) -> None:
     for wait_s in (0.01, 0.05, 0.2):
         try:
             return os.replace(draft, path)

@@ -18,13 +18,13 @@ if TYPE_CHECKING:
 Stamp = tuple[str, int, int]
 
 
-def data_folder() -> "Path":
+def data_folder() -> Path:
     from pathlib import Path
 
     return Path(data_folder_name())
 
 
-def config_file() -> "Path":
+def config_file() -> Path:
     from pathlib import Path
 
     return Path(config_file_name())
@@ -44,7 +44,7 @@ def stamp(path: str) -> Stamp | None:
     """None for anything but a file with something in it."""
     try:
         status = os.stat(path)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     useful = stat.S_ISREG(status.st_mode) and status.st_size
     return (path, status.st_size, status.st_mtime_ns) if useful else None

@@ -29,7 +29,7 @@ class Process(Struct, frozen=True):
     started: float  # seconds after boot, which a change of the clock does not move
 
     @classmethod
-    def of(cls, pid: int) -> "Process":
+    def of(cls, pid: int) -> Process:
         import psutil
 
         try:

@@ -37,7 +37,7 @@ _LAYERS = """
 
 
 @contextmanager
-def open_team(url: str) -> Iterator["Team"]:
+def open_team(url: str) -> Iterator[Team]:
     """One snapshot, of the rows that this role may read."""
     with open_server(url) as server, server.transaction(), closing(Team(server)) as team:
         server.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")

@@ -93,7 +93,7 @@ def _parsed(url: str) -> dict[str, Any]:
     try:
         if _UNAMBIGUOUS.fullmatch(url):
             return conninfo_to_dict(url)
-    except (psycopg.Error, UnicodeError):
+    except psycopg.Error, UnicodeError:
         pass
     raise ScrimpError(
         "`team_url` is not of the form postgresql://USER:PASSWORD@HOST/DATABASE."

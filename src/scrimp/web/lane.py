@@ -31,7 +31,7 @@ class Lane:
                 worker.stdin.write(f"{json.dumps([name, dict(parameters), self._demo])}\n".encode())
                 status, length = map(int, (await worker.stdout.readuntil()).split())
                 return status, await worker.stdout.readexactly(length)
-            except (OSError, EOFError):
+            except OSError, EOFError:
                 await self._end()
                 return 503, b'{"error": "The process that reads the ledger stopped. Try again."}'
             except asyncio.CancelledError:

@@ -40,7 +40,7 @@ class ApiUsage(Struct, omit_defaults=True, gc=False):
     service_tier: str | None = None
     speed: str | None = None
     inference_geo: str | None = None
-    iterations: "list[ApiUsage] | None" = None
+    iterations: list[ApiUsage] | None = None
     type: str = ""  # these two are set on iterations only
     model: str | None = None
 

@@ -39,7 +39,7 @@ def _stepper(encoding: str) -> Callable[[bytes, int], bytes]:
         process = brotli.Decompressor().process
         return lambda data, most: process(data, output_buffer_limit=most)
     if encoding == "zstd":
-        from scrimp.core.zstd import zstd
+        from compression import zstd
 
         return _Frames(zstd.ZstdDecompressor).step
     if encoding in ("gzip", "x-gzip", "deflate"):

@@ -69,7 +69,7 @@ class Item(Struct, gc=False):
 
 class _Tool(Struct, gc=False):
     name: str = ""
-    function: "_Tool | None" = None  # as Chat Completions nests it
+    function: _Tool | None = None  # as Chat Completions nests it
 
 
 _TOOL = msgspec.json.Decoder(_Tool)

@@ -17,6 +17,6 @@ def wishes() -> Wishes:
     return Wishes(*store.of_settings("wishes", _pick))
 
 
-def _pick(settings: "Settings") -> Wishes:
+def _pick(settings: Settings) -> Wishes:
     lean = settings.profile == "lean" and settings.tool_compression
     return Wishes(lean, settings.read_warn_tokens)

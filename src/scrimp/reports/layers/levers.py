@@ -98,7 +98,7 @@ def _cache(found: Levers, step: Step, last: Step | None) -> None:
 def _stretches(prompts: list[int]) -> Iterator[slice]:
     """Runs of requests over which the context only grew."""
     starts = [n for n, (last, prompt) in enumerate(pairwise(prompts), 1) if 10 * prompt < 9 * last]
-    return map(slice, [0, *starts], [*starts, None])
+    return map(slice, [0, *starts], [*starts, None], strict=True)
 
 
 def _compact(found: Levers, steps: list[Step], prompts: list[int], span: Span) -> None:

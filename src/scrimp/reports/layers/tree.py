@@ -22,7 +22,7 @@ class Node(Struct, gc=False):
     cost_usd: float
     cents: int  # rounded so that siblings add up to their parent
     share_percent: float | None  # of the whole bill
-    children: "list[Node]"  # costliest first; one named "…" stands for those past the limit
+    children: list[Node]  # costliest first; one named "…" stands for those past the limit
     unpriced: bool = False  # the cost leaves out requests with no known price
 
 

@@ -47,7 +47,7 @@ class Sheet:
 
     def takes_all(self, lines: list[str]) -> bool:
         """Does what `loose` would do with each, if there is plainly nothing to fold."""
-        if lines[0] == self._last or any(map(eq, lines, lines[1:])):
+        if lines[0] == self._last or any(map(eq, lines, lines[1:], strict=False)):
             return False
         if self._group_searches and any(map(search.result, lines)):
             return False
