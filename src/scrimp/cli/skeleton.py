@@ -102,9 +102,9 @@ def _each(work: Callable[[Path], Row | str], files: list[Path]) -> Generator[Row
         return
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 
-    from scrimp.system.children import follow_parent
+    from scrimp.system.children import follow_parent, starter
 
-    pool = ProcessPoolExecutor(workers, initializer=follow_parent)
+    pool = ProcessPoolExecutor(workers, starter(), follow_parent)
     try:
         yield from pool.map(work, files, chunksize=min(len(files) // (workers * 8), 16))
     except BrokenProcessPool:

@@ -19,7 +19,7 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.turn import Findings, Turn
 from scrimp.logs.agents import LogFile
 from scrimp.logs.scanner import Cursor, Stretch, scan
-from scrimp.system.children import feed_parent
+from scrimp.system.children import feed_parent, starter
 
 Job = tuple[LogFile, Cursor]
 
@@ -44,9 +44,7 @@ def scan_in_parallel(jobs: list[Job], redact: Sequence[str], workers: int) -> It
     try:
         for k in range(workers):
             receiving, sending = multiprocessing.Pipe(duplex=False)
-            process = multiprocessing.Process(
-                target=_work, args=(jobs[k::workers], redact, sending)
-            )
+            process = starter().Process(target=_work, args=(jobs[k::workers], redact, sending))
             process.start()
             sending.close()
             pipes.append(receiving)

@@ -3,10 +3,12 @@
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
-from genai_prices import __version__, types
-from genai_prices.data_snapshot import get_snapshot
-
+from scrimp.core.deferred import deferring
 from scrimp.pricing.names import same_model
+
+with deferring("asyncio", "httpx2"):  # Its updater's, which are a third of the time.
+    from genai_prices import __version__, types
+    from genai_prices.data_snapshot import get_snapshot
 
 VERSION = __version__
 

@@ -1,10 +1,18 @@
-"""What every worker process does first."""
+"""How worker processes are started, and what each does first."""
 
 import multiprocessing
 import os
 import signal
 import sys
 import threading
+from multiprocessing.context import DefaultContext
+from typing import cast
+
+
+def starter() -> DefaultContext:
+    """A fork need not import anything again, but is safe only on Linux and from a lone thread."""
+    may_fork = sys.platform == "linux" and threading.active_count() == 1
+    return cast(DefaultContext, multiprocessing.get_context("fork" if may_fork else None))
 
 
 def follow_parent() -> None:

@@ -45,7 +45,7 @@ class Scope(Struct):
     span: Span = ALL_TIME
     only: Filter = {}
     demo: bool = False
-    workers: int = 1  # Only a program with one thread may ask for several.
+    workers: int = 1
 
     def report(self, kind: usage.Kind | usage.TeamKind) -> usage.Report:
         question = usage.Question(kind, self.calendar, self.now, self.span, self.only)

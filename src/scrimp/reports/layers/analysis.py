@@ -130,10 +130,7 @@ def conversations(
     timeline: bool = False,
     workers: int = 1,
 ) -> list[Conversation]:
-    """The analysis of each of these sessions, named by agent and name, for what `span` billed.
-
-    Only a program with one thread may ask for several `workers`.
-    """
+    """The analysis of each of these sessions, named by agent and name, for what `span` billed."""
     return list(filter(None, in_turn(db, sessions, span, timeline, workers)))
 
 
@@ -188,10 +185,10 @@ def _in_parallel(
     """The workers are given the rows, and so see the caller's snapshot."""
     from concurrent.futures import Future, ProcessPoolExecutor
 
-    from scrimp.system.children import feed_parent
+    from scrimp.system.children import feed_parent, starter
 
     started: deque[Future[list[bytes]]] = deque()
-    with ProcessPoolExecutor(workers, initializer=feed_parent) as pool:
+    with ProcessPoolExecutor(workers, starter(), feed_parent) as pool:
         while batch := list(islice(jobs, _BATCH)):
             started.append(pool.submit(_each, work, batch))
             if len(started) > 2 * workers:

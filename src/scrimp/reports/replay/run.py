@@ -23,7 +23,7 @@ from scrimp.reports.replay.kept import Bills, LeanPlays
 from scrimp.reports.replay.player import Player
 from scrimp.reports.replay.sample import Extent, Sample, scale_up
 from scrimp.reports.replay.threads import Played, billing_of, threads_of
-from scrimp.system.children import follow_parent
+from scrimp.system.children import follow_parent, starter
 
 POOL_FROM_REQUESTS = 500
 _SESSIONS_AHEAD = 32
@@ -49,11 +49,10 @@ def replay(
     workers: int = 1,
     progress: Callable[[int, int], None] | None = None,
 ) -> list[Replayed]:
-    """Only a program with one thread may ask for several `workers`."""
     sessions = replays.sessions(db, span, only)
     total, done = sum([session.requests for session in sessions]), 0
     pool: Executor = (
-        ProcessPoolExecutor(workers, initializer=follow_parent)
+        ProcessPoolExecutor(workers, starter(), follow_parent)
         if workers > 1 and total >= POOL_FROM_REQUESTS
         else ThreadPoolExecutor(1)
     )
