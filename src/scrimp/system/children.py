@@ -5,13 +5,14 @@ import os
 import signal
 import sys
 import threading
+from glob import glob
 from multiprocessing.context import DefaultContext
 from typing import cast
 
 
 def starter() -> DefaultContext:
     """A fork need not import anything again, but is safe only on Linux and from a lone thread."""
-    may_fork = sys.platform == "linux" and threading.active_count() == 1
+    may_fork = len(glob("/proc/self/task/*")) == 1
     return cast(DefaultContext, multiprocessing.get_context("fork" if may_fork else None))
 
 
