@@ -1,27 +1,32 @@
 import subprocess
 import sys
 
-from scrimp.core.deferred import deferring
+
+def printed(code):
+    return subprocess.check_output([sys.executable, "-c", f"if True:{code}"], env={}, text=True)
 
 
-def test_a_deferred_module_loads_when_it_is_first_used(tmp_path, monkeypatch):
-    (tmp_path / "heavy.py").write_text("ANSWER = 42")
-    monkeypatch.syspath_prepend(tmp_path)
-    with deferring("heavy", "subprocess"):
-        import heavy
-
-        assert sys.modules["subprocess"] is subprocess
-    assert "heavy" not in sys.modules
-    assert heavy.ANSWER == 42
-    assert sys.modules.pop("heavy").__file__ == str(tmp_path / "heavy.py")
-
-
-def test_the_price_catalogue_loads_no_http_client_and_its_updater_still_has_one():
-    code = """if True:
-        import sys, scrimp.pricing.listed
-        print({"asyncio", "httpx2"} & set(sys.modules))
-        import genai_prices, httpx2
-        print(type(genai_prices.UpdatePrices().request_timeout) is httpx2.Timeout)
+def test_a_deferred_package_loads_when_it_is_first_used():
+    code = """
+        import sys
+        from scrimp.core.deferred import deferring
+        with deferring("tomlkit"):
+            import tomlkit.exceptions
+            print("tomlkit.api" in sys.modules, tomlkit.dumps({"a": 1}), end="")
+        with deferring("tomlkit"):
+            print("dumps" in vars(sys.modules["tomlkit"]))
     """
-    printed = subprocess.check_output([sys.executable, "-c", code], env={}, text=True)
-    assert printed == "set()\nTrue\n"
+    assert printed(code) == "False a = 1\nTrue\n"
+
+
+def test_a_price_loads_no_http_client_and_leaves_the_catalogue_whole_for_others():
+    code = """
+        import datetime, sys
+        from scrimp.pricing.catalogue import Catalogue
+        print(Catalogue().card("claude-sonnet-4-6", "", datetime.date(2026, 9, 1)).is_priced)
+        print({"asyncio", "httpx2"} & set(sys.modules))
+        import genai_prices.types
+        usage = genai_prices.types.Usage(output_tokens=1000)
+        print(genai_prices.calc_price(usage, "claude-sonnet-4-6").total_price)
+    """
+    assert printed(code) == "True\nset()\n0.015\n"

@@ -1,29 +1,30 @@
-"""Puts off the imports that a library makes for features that scrimp does not use."""
+"""Imports a package's modules without all that its `__init__` would import."""
 
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
-from types import ModuleType
-
-
-class _StandIn(ModuleType):
-    def __getattr__(self, name: str) -> object:
-        self.withdraw()
-        return getattr(import_module(self.__name__), name)
-
-    def withdraw(self) -> None:
-        if sys.modules.get(self.__name__) is self:
-            del sys.modules[self.__name__]
+from importlib.util import find_spec, module_from_spec
 
 
 @contextmanager
-def deferring(*modules: str) -> Iterator[None]:
-    """Whoever imports one of these meanwhile gets a stand-in, which loads it when first used."""
-    stand_ins = {name: _StandIn(name) for name in modules if name not in sys.modules}
-    sys.modules.update(stand_ins)
+def deferring(package: str) -> Iterator[None]:
+    """Meanwhile the package is an empty stand-in, which loads it if asked for anything."""
+    if package in sys.modules or not (spec := find_spec(package)):
+        yield
+        return
+
+    def withdraw() -> None:
+        if sys.modules.get(package) is stand_in:
+            del sys.modules[package]
+
+    def forward(name: str) -> object:
+        withdraw()
+        return getattr(import_module(package), name)
+
+    stand_in = sys.modules[package] = module_from_spec(spec)
+    vars(stand_in)["__getattr__"] = forward
     try:
         yield
     finally:
-        for stand_in in stand_ins.values():
-            stand_in.withdraw()
+        withdraw()

@@ -2,15 +2,17 @@
 
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from importlib.metadata import version
 
 from scrimp.core.deferred import deferring
 from scrimp.pricing.names import same_model
 
-with deferring("asyncio", "httpx2"):  # Its updater's, which are a third of the time.
-    from genai_prices import __version__, types
+with deferring("genai_prices"):  # Its updater's imports are a third of the time.
+    import genai_prices.data  # noqa: F401  # which a lookup would import later
+    import genai_prices.types as types
     from genai_prices.data_snapshot import get_snapshot
 
-VERSION = __version__
+VERSION = version("genai-prices")
 
 #: Rates by field, for each prompt size above which they apply. -1 is every prompt.
 Bands = dict[int, dict[str, Decimal]]
