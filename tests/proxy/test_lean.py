@@ -1,6 +1,5 @@
 """The lean profile. The provider rejects any request whose history differs from what it signed."""
 
-import gc
 import random
 import re
 import sqlite3
@@ -201,7 +200,6 @@ def test_a_store_that_another_proxy_holds_for_a_moment_undoes_no_cut(api):
     with proxying(api, profile="lean") as proxy:
         (client := started(proxy)).use(proxy, "Bash", TESTS, command="go test -v ./a")
     before = sent(api)
-    gc.collect()  # The first proxy's connection.
     with proxying(api) as proxy:
         lock = sqlite3.connect(cuts_path(), check_same_thread=False)
         lock.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE")

@@ -107,12 +107,16 @@ class Cuts:
             with self._writing("NORMAL"):
                 pass
 
+    def close(self) -> None:
+        if self._db:
+            self._db.close()
+            self._db = None
+
     @contextmanager
     def _writing(self, synchronous: str) -> Iterator[sqlite3.Connection]:
         """A transaction, which takes the notes along."""
-        if self._db and not self._path.exists():  # It was deleted, and would keep nothing.
-            self._db.close()
-            self._db = None
+        if not self._path.exists():  # It was deleted, and would keep nothing.
+            self.close()
         (db := self._open()).execute(f"PRAGMA busy_timeout = {_WRITE_WAIT_MS}")
         db.execute(f"PRAGMA synchronous = {synchronous}")
         try:

@@ -190,6 +190,7 @@ class Saver:
 
     def close(self) -> None:
         self._worker.shutdown()
+        self._shortener.cuts.close()
         self._skeletons.close()
 
     def refuse(self, upstream: str, feature: Feature) -> None:
