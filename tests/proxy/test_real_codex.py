@@ -9,7 +9,7 @@ from aiohttp import web
 
 from support import mcp_server
 from support.anthropic_api import call
-from support.clients import CODEX_ENV, chatgpt_login, configure_codex
+from support.clients import CODEX_ENV, NO_ANALYTICS, chatgpt_login, configure_codex
 from support.home import billed, need_client
 from support.openai_api import OpenAiApi
 from support.proxy import entry_names
@@ -29,7 +29,16 @@ SCRIPT = (
 
 
 def codex(home, *args, flags=(), env=ENV, cwd=None):
-    argv = "run", *flags, "codex", "exec", "--json", *args
+    argv = (
+        "run",
+        *flags,
+        "codex",
+        "exec",
+        "--json",
+        "-c",
+        NO_ANALYTICS,
+        *args,
+    )
     done = home.scrimp(*argv, env=env, cwd=cwd or home.repository())
     assert "without the proxy" not in done.stderr
     return json.loads(done.stdout.splitlines()[0])["thread_id"]
@@ -129,12 +138,15 @@ def test_a_profile_and_flags_on_both_sides_of_the_subcommand_keep_their_meaning(
     assert home.sql("SELECT DISTINCT source FROM turns") == [("proxy",)]
 
 
-def steady(received):
+def steady(api):
     """A request without what differs between any two runs, or the one header that is lost."""
+    received = api.received[-1]
+    # It goes on from the warm-up only if that was answered in time.
+    body = received.json | {"input": api.history(received.json), "previous_response_id": None}
     headers = {name.lower(): value for name, value in received.headers.items()}
     for name in ("sec-websocket-key", "content-length", "x-codex-installation-id"):
         headers.pop(name, None)
-    text = json.dumps([received.path, headers, received.json], indent=1, sort_keys=True)
+    text = json.dumps([received.path, headers, body], indent=1, sort_keys=True)
     text = re.sub(r'\\"workspaces\\":.*?}},', "", text)  # It is left out until git has answered.
     return re.sub(r"[0-9a-f]{8}-[0-9a-f-]{27}|resp_\w+|\d{10,}(\.\d+)?", "ID", text)
 
@@ -147,7 +159,7 @@ def test_the_provider_gets_the_same_request_as_with_no_base_url(home, websocket)
     with OpenAiApi(websocket) as api:
         for flags in (["--ssl"], []):
             codex(home, "--ephemeral", "hi", flags=[*flags, "--upstream", f"openai={api.url}"])
-            requests.append(steady(api.received[-1]))
+            requests.append(steady(api))
     assert requests[0] == requests[1]
 
 

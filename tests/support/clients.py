@@ -7,6 +7,8 @@ from datetime import UTC, datetime
 from .home import CLIENTS, need_client
 
 CODEX_ENV = {"OPENAI_API_KEY": "sk-made-up", "CODEX_API_KEY": "sk-made-up"}
+#: With no network, Codex would wait five seconds for its analytics as it exits.
+NO_ANALYTICS = "analytics.enabled=false"
 GEMINI_ENV = {"GEMINI_API_KEY": "made-up", "GEMINI_CLI_TRUST_WORKSPACE": "true"}
 
 
@@ -16,7 +18,7 @@ def configure_codex(home, url, built_in=False, more=""):
     top = f'openai_base_url = "{url}/v1"' if built_in else 'model_provider = "loopback"'
     home.write(
         ".codex/config.toml",
-        f'{top}\napproval_policy = "never"\nsandbox_mode = "workspace-write"\n'
+        f'{top}\n{NO_ANALYTICS}\napproval_policy = "never"\nsandbox_mode = "workspace-write"\n'
         # Or its sandbox puts a .git in /tmp, which other tests' clients take for a repository.
         f"sandbox_workspace_write.exclude_slash_tmp = true\n{more}\n"
         f'[model_providers.loopback]\nname = "loopback"\nbase_url = "{url}/v1"\n'
