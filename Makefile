@@ -39,9 +39,11 @@ lock:
 		--quiet --upgrade --universal --python-version 3.14 --no-header --no-annotate \
 		pyproject.toml --all-extras --group dev -o requirements-dev.txt
 
+# Without --clear, an environment keeps the Python that first made it.
 .venv/installed: pyproject.toml requirements-dev.txt
-	$(PYTHON) -c 'import sys; sys.version_info >= (3, 14) or sys.exit("scrimp needs Python 3.14+")'
-	$(PYTHON) -m venv .venv
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 14) or sys.exit(sys.argv[1])' \
+		"scrimp needs Python 3.14 or later. Name one: make PYTHON=python3.15 $(MAKECMDGOALS)"
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/python -m pip install --quiet -r requirements-dev.txt
 	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
 	touch $@
