@@ -15,6 +15,7 @@ from scrimp.agent.hooks.dialects import DIALECTS, MATCHERS
 from scrimp.agent.json_text import JsonText
 from scrimp.core.errors import ScrimpError
 from scrimp.core.jsonish import BAD_DATA, problem_of
+from scrimp.system.files import exists
 from scrimp.system.repository import find_root
 
 Scope = Literal["user", "project"]
@@ -72,7 +73,7 @@ def settings_path(agent: str, scope: Scope) -> Path:
 def read_text(path: Path) -> str | None:
     """None if there is no such file."""
     try:
-        if not path.exists():
+        if not exists(path):
             return None
         if not path.is_file() or path.stat().st_size > MAX_FILE_BYTES:
             raise refusal(path, "must be an ordinary file of at most 2 MB")

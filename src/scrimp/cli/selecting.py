@@ -23,6 +23,7 @@ from scrimp.reports.layers.selection import (
 )
 from scrimp.reports.names import project_names, session_name
 from scrimp.system.cores import usable_cores
+from scrimp.system.files import exists
 
 MAX_WIDTH = 110
 
@@ -92,7 +93,7 @@ def _file(target: str) -> Path | None:
     if os.path.isfile(path):
         return path
     if os.sep in target or ".json" in target:
-        problem = "is not a file" if os.path.exists(path) else "does not exist"
+        problem = "is not a file" if exists(path) else "does not exist"
         raise ScrimpError(f"{target!r} {problem}. Give a transcript's path, or a session's id.")
     return None
 

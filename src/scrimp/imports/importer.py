@@ -18,6 +18,7 @@ from scrimp.ledger.database import Ledger, open_ledger, transaction
 from scrimp.ledger.writer import record
 from scrimp.logs.indexer import index
 from scrimp.shrink.redaction import Redactor
+from scrimp.system.files import exists
 from scrimp.team import archive
 
 #: TokenTamer and TokenCops also read the working folder, which may be anyone's repository.
@@ -56,7 +57,7 @@ _Read = tuple[Imported, list[Turn]]
 
 def import_paths(paths: Sequence[Path], dry_run: bool, with_keys: bool) -> list[Imported]:
     """With no paths, takes whichever of `HOME_FILES` exist."""
-    paths = paths or [path for name in HOME_FILES if (path := Path(name).expanduser()).exists()]
+    paths = paths or [path for name in HOME_FILES if exists(path := Path(name).expanduser())]
     reading = _Reading(load_settings(), SettingsFile(with_keys))
     try:
         found = [read for path in paths for read in reading.path(path)]
@@ -91,7 +92,7 @@ class _Reading:
     def path(self, path: Path) -> list[_Read]:
         if path.is_dir():
             return self._folder(path)
-        if not path.is_file():
+        if not (exists(path) and path.is_file()):
             raise ScrimpError(f"{path} is not a file or a folder.")
         if history := self._history(path):
             return [history]

@@ -10,6 +10,15 @@ if TYPE_CHECKING:
     from pathlib import Path
 
 
+def exists(path: str | Path) -> bool:
+    """Raises OSError if that cannot be told, where `Path.exists` says no."""
+    try:
+        os.stat(path)
+    except FileNotFoundError, NotADirectoryError, ValueError:
+        return False
+    return True
+
+
 def private_folder[P: (str, Path)](path: P) -> P:
     """Any parent that it has to make is private too."""
     parent, name = os.path.split(os.path.abspath(path))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import printable
-from scrimp.system.files import private_folder, write_atomically
+from scrimp.system.files import exists, private_folder, write_atomically
 
 STATE = ".scrimp"
 MAX_STATE_BYTES = 1_000_000
@@ -78,7 +78,7 @@ def read_state(root: Path, name: str) -> bytes | None:
     """None if there is no such file. It creates nothing."""
     path = _unlinked(_folder_of(root, name) / Path(name).name)
     try:
-        if not path.exists():
+        if not exists(path):
             return None
         if not path.is_file() or path.stat().st_size > MAX_STATE_BYTES:
             raise _refusal(path, "must be an ordinary file of at most 1 MB")

@@ -18,7 +18,7 @@ from scrimp.ledger.cards import USAGE_COLUMNS
 from scrimp.ledger.database import Ledger
 from scrimp.ledger.writer import record
 from scrimp.pricing.catalogue import Catalogue
-from scrimp.system.files import replacing
+from scrimp.system.files import exists, replacing
 from scrimp.team.projects import remember, shared_names
 
 FORMAT = 1
@@ -91,9 +91,9 @@ _LINE = msgspec.json.Decoder(_Turn | _Total | _Label | _End)
 
 def export(db: Ledger, path: Path) -> int:
     """Returns how many requests it holds. It replaces no file but an earlier export."""
-    if path.exists() and not (path.is_file() and (is_export(path) or not path.stat().st_size)):
-        raise ScrimpError(f"{path} exists and is not an export. Name another file.")
     try:
+        if exists(path) and not (path.is_file() and (is_export(path) or not path.stat().st_size)):
+            raise ScrimpError(f"{path} exists and is not an export. Name another file.")
         with replacing(os.path.realpath(path)) as file:
             file.write(msgspec.json.encode(_Head(FORMAT, _repositories(db))) + b"\n")
             for query in _LINES:

@@ -14,7 +14,7 @@ from scrimp.reports.layers.analysis import Conversation, conversations
 from scrimp.reports.layers.selection import Selection
 from scrimp.reports.layers.view import layers_view
 from scrimp.reports.records import Record
-from scrimp.system.files import write_atomically
+from scrimp.system.files import exists, write_atomically
 from scrimp.web.answers import ANSWERS, TEAM_ANSWERS, about, cache_of, totals
 from scrimp.web.page import page
 from scrimp.web.scope import Scope
@@ -76,9 +76,9 @@ def _conversation(scope: Scope, each: Conversation) -> Record:
 
 def _write(path: Path, saved: Record) -> None:
     try:
-        if path.exists() and not path.is_file():
+        if exists(path) and not path.is_file():
             raise ScrimpError(f"{path} is not a file. Name one, such as scrimp.html.")
-        if path.exists() and not _is_replaceable(path):
+        if path.is_file() and not _is_replaceable(path):
             raise ScrimpError(f"{path} exists and is not a page. Name a file to save the page in.")
         write_atomically(path.resolve(), page(msgspec.json.encode(saved)).encode())
     except OSError as error:
