@@ -63,6 +63,15 @@ def test_secrets_and_loops_are_judged_only_when_new(home, api):
         assert send(proxy, *leak, kind="compaction").status == 200
 
 
+def test_a_secret_is_found_at_any_depth(home, api):
+    home.configure('[guard]\nblock = ["secret"]')
+    deep = "[" * 3000 + json.dumps(KEY) + "]" * 3000
+    body = message_request([{"type": "text", "text": "hi", "citations": "DEEP"}])
+    with serving(home, anthropic=api.url) as proxy:
+        assert proxy.send(body.replace(b'"DEEP"', deep.encode())).status == 400
+    assert not api.received
+
+
 def test_a_budget_blocks_from_the_first_request_and_an_override_lasts_one_prompt(home, api):
     home.configure('[guard]\nday_usd = 0.25\nblock = ["day"]')
     store(turn(round(time.time() * 1000)))

@@ -350,6 +350,16 @@ def test_no_agent_is_run_past_the_users_upstream(home, agent, upstream, file, te
     assert (done.returncode, done.stdout) == (1, "") and f"your {upstream} upstream" in done.stderr
 
 
+def test_settings_are_merged_at_any_depth_and_the_later_file_wins(home):
+    deep = '{"a":' * 3000 + "1" + "}" * 3000
+    for folder, auth in ((".", "oauth-personal"), ("project", "gemini-api-key")):
+        text = json.dumps({"a": "DEEP", "security": {"auth": {"selectedType": auth}}})
+        home.write(f"{folder}/.gemini/settings.json", text.replace('"DEEP"', deep))
+    (gemini := home.write("bin/gemini", "#!/bin/sh\necho $GOOGLE_GEMINI_BASE_URL\n")).chmod(0o700)
+    done = home.scrimp("run", gemini, env={"SCRIMP_PORT": "0"}, cwd=home.repository())
+    assert done.stdout.startswith("http://127.0.0.1:")
+
+
 def test_ssl_meters_claude_without_losing_its_organisations_settings(home):
     home.write(".claude/remote-settings.json", '{"model": "opus"}')
     claude = home.write("bin/claude", '#!/bin/sh\necho "$ANTHROPIC_BASE_URL $HTTPS_PROXY"\n')

@@ -62,15 +62,16 @@ def parsed(raw: Raw) -> object:
 
 
 def texts(value: object) -> Iterator[str]:
-    if isinstance(value, dict):
-        for name, inner in value.items():
-            if not (isinstance(inner, str) and _OPAQUE(name)):
-                yield from texts(inner)
-    elif isinstance(value, list):
-        for inner in value:
-            yield from texts(inner)
-    elif isinstance(value, str) and not value.startswith("data:image/"):
-        yield value
+    """In order. JSON decodes to a greater depth than a function can recurse."""
+    waiting = [value]
+    while waiting:
+        if isinstance(value := waiting.pop(), dict):
+            named = reversed(value.items())
+            waiting += [v for name, v in named if not (isinstance(v, str) and _OPAQUE(name))]
+        elif isinstance(value, list):
+            waiting += reversed(value)
+        elif isinstance(value, str) and not value.startswith("data:image/"):
+            yield value
 
 
 def text_size(body: bytes) -> int:

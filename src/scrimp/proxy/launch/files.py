@@ -38,11 +38,17 @@ def read_table(path: Path, parse: Callable[[str], Table], *upstreams: str) -> Ta
 
 
 def merged(*layers: Table) -> Table:
+    """JSON decodes to a greater depth than a function can recurse."""
     result: Table = {}
-    for layer in layers:
+    waiting = [(result, layer) for layer in reversed(layers)]
+    while waiting:
+        table, layer = waiting.pop()
         for name, value in layer.items():
-            nested = isinstance(value, dict) and isinstance(result.get(name), dict)
-            result[name] = merged(result[name], value) if nested else value
+            if isinstance(value, dict) and isinstance(table.get(name), dict):
+                table[name] = dict(table[name])
+                waiting.append((table[name], value))
+            else:
+                table[name] = value
     return result
 
 
