@@ -311,6 +311,16 @@ def test_the_commands_mistakes(home, args, message):
     assert done.returncode and message in done.stderr and done.stderr.count("\n") == 1
 
 
+def test_workers_that_are_not_forked_run_no_file_of_the_repository(home):
+    thread = "import threading as t; t.Thread(target=t.Event().wait, daemon=True).start()"
+    env = {"PYTHONPATH": str(home.write("site/sitecustomize.py", thread).parent)}
+    for name in ("signal", *(f"m{n}" for n in range(40))):
+        home.write(f"code/{name}.py", "open('ran', 'w')\n")
+    done = home.scrimp("skeleton", ".", "--json", env=env, cwd=home.path / "code")
+    assert len(json.loads(done.stdout)["files"]) == 41
+    assert not (home.path / "code/ran").exists()
+
+
 def test_tokentamers_options_are_imported(home):
     home.write("config.yaml", "skeletonizer:\n  keep_docstrings: true\n  keep_class_attrs: false\n")
     home.scrimp("import", "config.yaml")

@@ -6,8 +6,14 @@ import signal
 import sys
 import threading
 from glob import glob
+from multiprocessing import util
 from multiprocessing.context import DefaultContext
 from typing import cast
+
+# A worker that is not forked starts as `python -c`, which without -P would run a `signal.py` in the
+# user's repository. There is no public way to add a flag, and a variable would reach their tools.
+_flags = vars(util)["_args_from_interpreter_flags"]
+vars(util)["_args_from_interpreter_flags"] = lambda: [*_flags(), "-P"]
 
 
 def starter() -> DefaultContext:
