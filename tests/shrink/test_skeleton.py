@@ -321,6 +321,13 @@ def test_workers_that_are_not_forked_run_no_file_of_the_repository(home):
     assert not (home.path / "code/ran").exists()
 
 
+def test_a_missing_extra_is_named_with_the_python_that_it_needs(home):
+    hide = "import sys; sys.modules['onnxruntime'] = None"
+    env = {"PYTHONPATH": str(home.write("site/sitecustomize.py", hide).parent)}
+    done = home.scrimp("skeleton", "--download-model", "--allow-network", env=env, check=False)
+    assert done.returncode == 1 and "install '.[semantic]' on Python 3.14" in done.stderr
+
+
 def test_tokentamers_options_are_imported(home):
     home.write("config.yaml", "skeletonizer:\n  keep_docstrings: true\n  keep_class_attrs: false\n")
     home.scrimp("import", "config.yaml")

@@ -79,7 +79,10 @@ def _folder(setting: str) -> Path:
 
 def _need_extra() -> None:
     if not all(map(find_spec, ("huggingface_hub", "onnxruntime", "tokenizers"))):
-        raise ScrimpError("The model needs an extra. Install '.[semantic]' from scrimp's clone.")
+        raise ScrimpError(
+            "The model needs an extra, whose onnxruntime has no wheels for Python 3.15. In scrimp's"
+            " clone, install '.[semantic]' on Python 3.14, then use `skeleton --download-model`."
+        )
 
 
 def _reason(error: Exception) -> str:
