@@ -7,6 +7,7 @@ both or neither, and entries removed from the end are missed.
 import hashlib
 import json
 from collections.abc import Iterator
+from itertools import batched
 from typing import Any, Literal
 
 import msgspec
@@ -74,14 +75,13 @@ def append_requests(db: Ledger, turns: list[Turn]) -> None:
 
 def collect(db: Ledger) -> None:
     """Moves the inbox into the journal. An event's name keeps it from being entered twice."""
-    names = inbox.waiting()
-    for start in range(0, len(names), _AT_ONCE):
+    for names in batched(inbox.waiting(), _AT_ONCE, strict=False):
         with transaction(db):
-            for name in names[start : start + _AT_ONCE]:
+            for name in names:
                 entered = db.execute("SELECT 1 FROM journal WHERE event = ?", (name,)).fetchone()
                 if not entered and (content := inbox.read(name)) is not None:
                     _enter(db, name, content)
-        for name in names[start : start + _AT_ONCE]:
+        for name in names:
             inbox.remove(name)
 
 

@@ -33,7 +33,6 @@ async def _outside_address(url: URL) -> str:
     loop = asyncio.get_running_loop()
     for *_, (host, *_) in await loop.getaddrinfo(url.raw_host, url.port, type=socket.SOCK_STREAM):
         address = ip_address(host)
-        address = getattr(address, "ipv4_mapped", None) or address
         if not (address.is_loopback or address.is_link_local or address.is_unspecified):
             return str(host)
     raise Refused(403, "the token does not open this machine's loopback or link-local addresses.")

@@ -6,5 +6,4 @@ MAX_WORKERS = 8
 
 
 def usable_cores() -> int:
-    affinity = getattr(os, "sched_getaffinity", None)
-    return min(MAX_WORKERS, len(affinity(0)) if affinity else os.cpu_count() or 1)
+    return min(MAX_WORKERS, os.process_cpu_count() or 1)

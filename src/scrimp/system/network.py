@@ -57,13 +57,9 @@ def checked_url(url: str) -> SplitResult:
         address = ip_address(host)
     if host in _METADATA_NAMES or (address and _is_forbidden(address)):
         raise ValueError(f"{host} {_NEVER}")
-    if parts.scheme == "http" and not (host == "localhost" or (address and _is_local(address))):
+    if parts.scheme == "http" and not (host == "localhost" or (address and address.is_loopback)):
         raise ValueError(f"{host} {_PLAIN}")
     return parts
-
-
-def _is_local(address: Address) -> bool:
-    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
 
 def _destination(address: Address) -> Address:
@@ -195,7 +191,7 @@ class Client:
         name = host if host == str(address) else f"{host} ({address})"
         if _is_forbidden(address):
             raise ScrimpError(f"Refused: {name} {_NEVER}.")
-        if not secure and not _is_local(address):
+        if not secure and not address.is_loopback:
             raise ScrimpError(f"Refused: {name} {_PLAIN}.")
         if _is_private(address) and not self._allow_private:
             raise ScrimpError(

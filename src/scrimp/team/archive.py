@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 from typing import Annotated
 
@@ -117,7 +117,7 @@ def merge(db: Ledger, path: Path, catalogue: Catalogue) -> tuple[int, int]:
     head = next(lines)
     assert isinstance(head, _Head)
     placed = _Placer(db, head.projects).placed
-    while batch := list(islice(lines, _BATCH)):
+    for batch in batched(lines, _BATCH, strict=False):
         found, keys = Findings(), []
         for line in batch:
             if isinstance(line, _Turn):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from heapq import nlargest
-from itertools import islice
+from itertools import batched
 from operator import attrgetter
 
 import msgspec
@@ -189,7 +189,7 @@ def _in_parallel(
 
     started: deque[Future[list[bytes]]] = deque()
     with ProcessPoolExecutor(workers, starter(), feed_parent) as pool:
-        while batch := list(islice(jobs, _BATCH)):
+        for batch in batched(jobs, _BATCH, strict=False):
             started.append(pool.submit(_each, work, batch))
             if len(started) > 2 * workers:
                 yield from started.popleft().result()
@@ -197,5 +197,5 @@ def _in_parallel(
             yield from future.result()
 
 
-def _each(work: Callable[[Stored], bytes], batch: list[Stored]) -> list[bytes]:
+def _each(work: Callable[[Stored], bytes], batch: Iterable[Stored]) -> list[bytes]:
     return list(map(work, batch))
