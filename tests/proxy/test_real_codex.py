@@ -29,16 +29,7 @@ SCRIPT = (
 
 
 def codex(home, *args, flags=(), env=ENV, cwd=None):
-    argv = (
-        "run",
-        *flags,
-        "codex",
-        "exec",
-        "--json",
-        "-c",
-        NO_ANALYTICS,
-        *args,
-    )
+    argv = "run", *flags, "codex", "exec", "--json", "-c", NO_ANALYTICS, *args
     done = home.scrimp(*argv, env=env, cwd=cwd or home.repository())
     assert "without the proxy" not in done.stderr
     return json.loads(done.stdout.splitlines()[0])["thread_id"]

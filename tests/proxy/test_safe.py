@@ -11,6 +11,7 @@ from scrimp.planner.planner import Planner
 from scrimp.planner.records import Request
 from scrimp.planner.terms import Terms
 from scrimp.proxy.drafts import AnthropicDraft
+from scrimp.system.faults import faults_path
 from scrimp.wire.apis import ANTHROPIC
 from support.in_process import proxying
 from support.proxy import exchanges
@@ -181,6 +182,18 @@ def test_odd_json_keeps_its_bytes_when_a_marker_changes(api):
     assert last_lifetimes(api) == ["1h"] * 3
     assert rb'"cut \ud83d \\ud83d \ud83d\ude00"' in api.received[-1].body
     assert b"0.50" in api.received[-1].body
+
+
+def test_content_that_is_nested_absurdly_goes_as_it_came(api):
+    inner = '{"type": "text", "text": "hi", "cache_control": {"type": "ephemeral"}}'
+    deep = '[{"type": "tool_result", "content": ' * 9 + f"[{inner}]" + "}]" * 9
+    with proxying(api) as proxy:
+        client = Client()
+        client.messages.append({"role": "user", "content": "DEEP"})
+        body = json.dumps(client.body()).replace('"DEEP"', deep).encode()
+        proxy.send(body, headers=client.headers)
+    assert api.received[-1].body == body
+    assert "nested more than 8 deep" in faults_path().read_text()
 
 
 markers = st.sampled_from(

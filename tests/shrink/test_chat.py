@@ -120,6 +120,7 @@ def test_no_message_grows(pieces):
 
 
 def test_the_real_model_finds_a_file_that_shares_no_word_with_the_request():
+    pytest.importorskip("onnxruntime")
     if not (folder := ROOT / ".models" / "model").exists():
         pytest.skip("needs the embedding model: run `make model`")
     ranker, request = load_ranker(str(folder)), ["unzipping an archive is slow \ud83d"]

@@ -1,9 +1,9 @@
 """Says a path once for the search results that share it. Nothing is lost and no line moves."""
 
-import os
 import re
 from collections.abc import Callable, Iterator
-from itertools import groupby
+from itertools import groupby, takewhile
+from operator import eq
 from typing import NamedTuple
 
 MIN_SAVING = 24  # characters; less does not pay for the reader's effort
@@ -89,7 +89,9 @@ def _by_folder(results: list[Result]) -> _Runs:
 
 def _by_ancestor(results: list[Result]) -> _Runs:
     folders = [each.folder for each in results if each.line != "--"]
-    yield _folder(os.path.commonprefix(folders)), results  # noqa: RUF071
+    first, last = min(folders, default=""), max(folders, default="")
+    shared = sum(takewhile(bool, map(eq, first, last, strict=False)))
+    yield _folder(first[:shared]), results
 
 
 def _context(line: str) -> Result | None:

@@ -23,6 +23,7 @@ _MARKABLE = re.compile(
 _UNTIL_NEXT_TURN = b'"next_user_message"'
 _RUNS = ("tool_use", "tool_result")
 _EMPTY = (b'""', b"null", b"[]", b"")
+_MAX_DEPTH = 8  # The API has three: a message's content, a tool result's, and a search result's.
 
 _Marker = dict[str, Any]
 #: Given a marker, returns what replaces it, or None to remove it.
@@ -124,16 +125,18 @@ class MarkedRequest:
         _change_own(fields, partial(change, len(self.messages) - 1))
 
 
-def _change_in(holder: Fields, name: str, change: _Change) -> bool:
+def _change_in(holder: Fields, name: str, change: _Change, depth: int = 0) -> bool:
     """The markers on the blocks of `holder[name]`, and inside those. Says whether any changed."""
     value = holder.get(name)
     if value is None or not starts_with(value, b"[") or not _HAS_KEY(memoryview(value)):
         return False
+    if depth == _MAX_DEPTH:
+        raise ValueError(f"its content is nested more than {_MAX_DEPTH} deep")
     blocks, changed = as_list(value), False
     for index, block in enumerate(blocks):
         if _HAS_KEY(memoryview(block)):
             fields = as_fields(block)
-            if _change_in(fields, "content", change) | _change_own(fields, change):
+            if _change_in(fields, "content", change, depth + 1) | _change_own(fields, change):
                 blocks[index], changed = raw(fields), True
     if changed:
         holder[name] = raw(blocks)
