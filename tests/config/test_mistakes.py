@@ -18,6 +18,7 @@ from scrimp.providers.definitions import read_definition
         ('[guard]\nblock = ["days"]', "choose from conversation, day,"),
         ("keep-warm = true", "the nearest is `keep_warm`"),
         ('[[prices]]\nmodel = "a"\nInput = 1', "the nearest is `input`"),
+        ('[[prices]]\nmodel = "a"\nsince = 2026-10-02\nuntil = 2026-10-01', "since is after until"),
         ('[[agents.adapters]]\nid = "a"\nsession = { dir = "a", format = "csv" }', "json, jsonl"),
     ],
 )

@@ -137,6 +137,15 @@ def test_the_users_rules_aliases_dates_and_discounts():
     assert price("team-default", Usage(6 * K), toml=toml) == 5.4
 
 
+def test_an_alias_may_name_another():
+    toml = """
+        aliases = { team = "Deployed[1m]", deployed = "claude-opus-4-8", a = "b", b = "a" }
+        prices = [{ model = "deployed", factor = 0.5 }]
+    """
+    assert price("team", Usage(K), toml=toml) == price("deployed", Usage(K), toml=toml) == 0.25
+    assert price("a", Usage(K), toml=toml) is None
+
+
 def test_context_windows():
     windows = [
         Catalogue().card(m, "", OCTOBER).window for m in ("claude-haiku-4-5", "gemini-2.5-pro", "x")

@@ -68,13 +68,15 @@ class Catalogue:
         """Its list entry, its names, the tiers that they imply, and its refreshed rules."""
         from scrimp.pricing import listed
 
-        given = without_window(model.lower())
-        model = self._all.aliases.get(given, given).lower()
+        model, given = without_window(model.lower()), set()
+        while model in self._all.aliases and model not in given:
+            given.add(model)
+            model = without_window(self._all.aliases[model].lower())
         name, implied = plain_name(model)
         info, fetched = listed.find(model, name), []
         if self.refreshed and (not info or self.refreshed.bundled == listed.VERSION):
             fetched = self.refreshed.rules(model, name, info.id if info else None)
-        return info, {given, model, name, info.id if info else name}, implied, fetched
+        return info, {*given, model, name, info.id if info else name}, implied, fetched
 
     def is_refreshed(self, model: str) -> bool:
         return bool(self._find(model)[3])

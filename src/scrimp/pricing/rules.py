@@ -27,6 +27,10 @@ class PriceRule(Struct, forbid_unknown_fields=True, frozen=True):
     tiers: dict[str, Factor] = {}  # multiplies the token rates of requests on that tier
     window: Annotated[int, Meta(gt=0)] | None = None
 
+    def __post_init__(self) -> None:
+        if self.since and self.until and self.since > self.until:
+            raise ValueError("since is after until, so the rule would never apply")
+
 
 class Prices(Struct, forbid_unknown_fields=True, frozen=True):
     prices: Annotated[
