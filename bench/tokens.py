@@ -1,8 +1,8 @@
 """Measures the token estimator against real tokenizers: tokens.py [--fit] FOLDER...
 
-It needs Python 3.12 and `pip install ctok tiktoken numpy`. Samples are the Markdown, source, JSON
-and gettext files under the folders. Half of the files, by a hash of their names, are held out:
-`--fit` rewrites data/tokens.json from the others, and the errors are measured on those held out.
+It needs `pip install ctok tiktoken numpy`. Samples are the Markdown, source, JSON and gettext
+files under the folders. Half of the files, by a hash of their names, are held out: `--fit`
+rewrites data/tokens.json from the others, and the errors are measured on those held out.
 """
 
 import gettext

@@ -184,16 +184,18 @@ def test_odd_json_keeps_its_bytes_when_a_marker_changes(api):
     assert b"0.50" in api.received[-1].body
 
 
-def test_content_that_is_nested_absurdly_goes_as_it_came(api):
-    inner = '{"type": "text", "text": "hi", "cache_control": {"type": "ephemeral"}}'
-    deep = '[{"type": "tool_result", "content": ' * 9 + f"[{inner}]" + "}]" * 9
-    with proxying(api) as proxy:
+@pytest.mark.parametrize(("lists", "changed"), [(8, True), (9, False)])
+def test_content_that_is_nested_past_the_limit_goes_as_it_came(lists, changed):
+    content = [{"type": "text", "text": "so deep", "cache_control": {"type": "ephemeral"}}]
+    for _ in range(lists - 1):
+        content = [{"type": "tool_result", "content": content}]
+    with StrictApi(refuses="so deep") as api, proxying(api) as proxy:
         client = Client()
-        client.messages.append({"role": "user", "content": "DEEP"})
-        body = json.dumps(client.body()).replace('"DEEP"', deep).encode()
+        client.messages.append({"role": "user", "content": content})
+        body = json.dumps(client.body()).encode()
         proxy.send(body, headers=client.headers)
-    assert api.received[-1].body == body
-    assert "nested more than 8 deep" in faults_path().read_text()
+    assert (api.received[0].body != body) == changed
+    assert not faults_path().exists()
 
 
 markers = st.sampled_from(
