@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from itertools import batched
 from pathlib import Path
 
 from msgspec import Struct
@@ -154,8 +155,8 @@ def _store(db: Ledger, turns: list[Turn], settings: Settings) -> int:
     twinned: dict[int, str] = {}
     turns = [turn for turn in turns if not _has_twin(db, turn, twinned)]
     catalogue = settings.catalogue()
-    for start in range(0, len(turns), _BATCH):
-        record(db, Findings(turns[start : start + _BATCH]), catalogue)
+    for batch in batched(turns, _BATCH, strict=False):
+        record(db, Findings(list(batch)), catalogue)
     query = """
         SELECT count(*) FROM turns WHERE id > ?1 AND source = 'import'
             AND NOT EXISTS (SELECT 1 FROM observations WHERE key = turns.key AND id <= ?1)

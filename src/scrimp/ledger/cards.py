@@ -1,6 +1,7 @@
 """The rates kept in the ledger: looked up once per model, tier and day, and again on a change."""
 
 from datetime import date, timedelta
+from itertools import batched
 
 import msgspec
 
@@ -55,9 +56,9 @@ def reprice(db: Ledger, catalogue: Catalogue) -> None:
     query = "SELECT model, day, edition FROM cards WHERE edition != ?"
     stale = db.execute(query, (catalogue.edition,)).fetchall()
     fresh = [(model, day, was, _look_up(db, catalogue, model, day)) for model, day, was in stale]
-    for start in range(0, len(fresh), 30):  # Other writers get their turn in between.
+    for batch in batched(fresh, 30, strict=False):  # Other writers get their turn in between.
         with transaction(db):
-            for model, day, was, card in fresh[start : start + 30]:
+            for model, day, was, card in batch:
                 if stored_card(db, model, day) != card:
                     _reprice_day(db, model, day, card)
                 _store(db, model, day, catalogue.edition, card)

@@ -1,12 +1,19 @@
 """Replaces runs of lines that the reader has already been shown with a pointer to them."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import takewhile
+from operator import eq
 
 MIN_LINES = 3
 MIN_BYTES = 200  # A pointer costs less than half of this.
 _NUMBER = re.compile(r" *(\d{1,9})[\t→]")
 _NUMBERED = re.compile(f"\n{_NUMBER.pattern}")  # Found several times faster than by `^`.
+
+
+def shared_length(one: Iterable[str], other: Iterable[str]) -> int:
+    """For how many items they start alike."""
+    return sum(takewhile(bool, map(eq, one, other, strict=False)))
 
 
 class SeenLines[Source]:

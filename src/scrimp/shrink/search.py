@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterator
-from itertools import groupby, takewhile
-from operator import eq
+from itertools import groupby
 from typing import NamedTuple
+
+from scrimp.shrink.repeats import shared_length
 
 MIN_SAVING = 24  # characters; less does not pay for the reader's effort
 
@@ -90,8 +91,7 @@ def _by_folder(results: list[Result]) -> _Runs:
 def _by_ancestor(results: list[Result]) -> _Runs:
     folders = [each.folder for each in results if each.line != "--"]
     first, last = min(folders, default=""), max(folders, default="")
-    shared = sum(takewhile(bool, map(eq, first, last, strict=False)))
-    yield _folder(first[:shared]), results
+    yield _folder(first[: shared_length(first, last)]), results
 
 
 def _context(line: str) -> Result | None:

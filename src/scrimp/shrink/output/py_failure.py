@@ -7,6 +7,7 @@ from itertools import takewhile
 from scrimp.shrink.output.family import MAX_REMEMBERED
 from scrimp.shrink.output.page import MIN_SAVING, Page
 from scrimp.shrink.output.py_traceback import is_library
+from scrimp.shrink.repeats import shared_length
 
 MAX_MESSAGES = 50  # that are remembered
 
@@ -62,8 +63,7 @@ class Failures:
             title = "the failure above"
         elif self._titles[title] != 1 or title == self.title:
             return 0, ""
-        pairs = zip(reversed(shown), reversed(earlier), strict=False)
-        same = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+        same = shared_length(reversed(shown), reversed(earlier))
         split = len(shown) - same
         differing = (*shown[:split], *earlier[: len(earlier) - same])
         mark = f"[scrimp: ends as {title}]"
