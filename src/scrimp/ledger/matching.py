@@ -17,10 +17,14 @@ _UNPAIRED = """
     SELECT o.id, key, thread, session, at, agent, name, anonymous, copied, output,
         (SELECT subagent FROM threads WHERE threads.id = thread),
         cache_write, cache_read, input + cache_write + cache_read
-    FROM observations AS o INDEXED BY observations_by_time JOIN sessions ON sessions.id = session
-    WHERE at BETWEEN ? AND ? AND source = ? AND requests
-        AND NOT EXISTS (SELECT 1 FROM observations WHERE key = o.key AND source = ?)
+    FROM observations AS o INDEXED BY {} JOIN sessions ON sessions.id = session
+    WHERE at BETWEEN ? AND ? AND source = '{}' AND requests
+        AND NOT EXISTS (SELECT 1 FROM observations WHERE key = o.key AND source = '{}')
 """
+_UNPAIRED_FROM = {
+    "proxy": _UNPAIRED.format("observations_live", "proxy", "log"),
+    "log": _UNPAIRED.format("observations_by_time", "log", "proxy"),
+}
 
 
 class _Seen(NamedTuple):
@@ -121,10 +125,10 @@ def _candidates(db: Ledger, source: str, first: int, last: int) -> list[tuple[_S
     other, early, late = "log" if is_live else "proxy", LOGGED_EARLY_MS, LOGGED_LATE_MS
     window = (first - early, last + late) if is_live else (first - late, last + early)
     by_prompt: dict[int, list[_Seen]] = {}
-    for row in db.execute(_UNPAIRED, (*window, other, source)):
+    for row in db.execute(_UNPAIRED_FROM[other], window):
         by_prompt.setdefault(row[-1], []).append(_Seen(*row[:-1]))
     pairs = []
-    for row in db.execute(_UNPAIRED, (first, last, source, other)) if by_prompt else ():
+    for row in db.execute(_UNPAIRED_FROM[source], (first, last)) if by_prompt else ():
         for match in by_prompt.get(row[-1], ()):
             live, logged = (_Seen(*row[:-1]), match) if is_live else (match, _Seen(*row[:-1]))
             if (

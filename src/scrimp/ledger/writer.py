@@ -25,7 +25,7 @@ _LARGER = (
 )
 _MEASURED = ("model", "requests", *Usage.__struct_fields__, "cost")
 _INSERT = f"""
-    INSERT INTO observations (
+    INSERT OR FAIL INTO observations (
         key, source, thread, session, payer, model, at, requests, {USAGE_COLUMNS}, cost,
         evidence, purpose, anonymous, copied, entries, exchange, counted
     ) VALUES
@@ -88,7 +88,7 @@ class _Writer:
         for start in range(0, len(first), _ROWS_AT_ONCE):
             rows = first[start : start + _ROWS_AT_ONCE]
             statement = _INSERT + ", ".join([_FIRST_ROW] * len(rows))
-            self._db.execute(statement.replace("INSERT", "INSERT OR FAIL"), [*chain(*rows)])
+            self._db.execute(statement, [*chain(*rows)])
         rollup.mark_added(self._db, newest)
         self._db.executemany(_AGAIN, again)
         return [row[0] for row in again]

@@ -27,7 +27,7 @@ from scrimp.system.repository import find_root
 Progress = Callable[[int, int], None]
 
 POOL_FROM_BYTES = 64_000_000
-_COMMIT_TURNS = 4000
+_COMMIT_TURNS = 8000
 _COMMIT_FILES = 500
 
 
@@ -150,3 +150,4 @@ def _store(db: Ledger, batch: list[Stretch], catalogue: Catalogue | None) -> Non
         findings.turns = without_metered(db, findings.turns)
         record(db, findings, catalogue)
         db.executemany("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?)", rows)
+    db.execute("PRAGMA shrink_memory")

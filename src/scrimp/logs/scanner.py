@@ -1,11 +1,11 @@
 """Reads the next stretch of one log. It touches no ledger, so any process can do it."""
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
-from io import BufferedReader, BytesIO, FileIO
-from typing import cast
+from io import BytesIO
+from typing import BinaryIO, cast
 
 import msgspec
 import xxhash
@@ -22,8 +22,7 @@ from scrimp.system.secret_names import redact_names, redact_remembered
 MAX_RECORD_BYTES = 128_000_000
 STRETCH_BYTES = 32_000_000
 STRETCH_TURNS = 10_000
-_BLOCK_BYTES = 1 << 20
-_BUFFER_BYTES = 1 << 15
+_BLOCK_BYTES = 1 << 17  # A block and its lines stay in the processor's cache.
 _TOO_LONG = "it is over the limit of 128 MB"
 _SEAL_BYTES = 512
 _COMPRESSED = (".zst", ".gz")
@@ -75,11 +74,12 @@ def _scan(file: LogFile, cursor: Cursor) -> Iterator[Stretch]:
             else:
                 named = well_formed(file.path)  # Readers take names from it.
                 cursor, reader = Cursor(), kind.start(named, *file.arguments)
-                stream.seek(0)
+            stream.seek(cursor.offset)
+            read = partial(_read_document, stream) if document else partial(_read, _blocks(stream))
             finished = False
             while not finished:
                 cursor = msgspec.structs.replace(cursor)
-                finished = (_read_document if document else _read)(stream, reader, cursor, found)
+                finished = read(reader, cursor, found)
                 reader.pause(found)
                 cursor.memory = Raw(msgspec.json.encode(reader))
                 cursor.seal = _seal(stream, cursor.offset) if sealed else 0
@@ -106,16 +106,16 @@ def _scan_store(file: LogFile, reader: StoreReader) -> Iterator[Stretch]:
     yield Stretch(file, found, cursor, finished=True)
 
 
-def open_log(path: str) -> BufferedReader:
+def open_log(path: str) -> BinaryIO:
     if path.endswith(".zst"):
         from compression import zstd
 
-        return cast(BufferedReader, zstd.open(path))
+        return cast(BinaryIO, zstd.open(path))
     if path.endswith(".gz"):
         import gzip
 
-        return cast(BufferedReader, gzip.open(path))
-    return BufferedReader(FileIO(path), _BUFFER_BYTES)
+        return cast(BinaryIO, gzip.open(path))
+    return open(path, "rb", buffering=4096)
 
 
 def decoded[T](path: str, decoder: msgspec.json.Decoder[T]) -> Iterator[T]:
@@ -130,53 +130,61 @@ def decoded[T](path: str, decoder: msgspec.json.Decoder[T]) -> Iterator[T]:
                 continue
 
 
-def _seal(stream: BufferedReader, offset: int) -> int:
-    """Leaves the stream at `offset`."""
-    start = stream.seek(max(0, offset - _SEAL_BYTES), os.SEEK_SET)
-    return xxhash.xxh3_64_intdigest(stream.read(offset - start))
+def _seal(stream: BinaryIO, offset: int) -> int:
+    position, start = stream.tell(), stream.seek(max(0, offset - _SEAL_BYTES))
+    seal = xxhash.xxh3_64_intdigest(stream.read(offset - start))
+    stream.seek(position)
+    return seal
 
 
-def _read(stream: BufferedReader, reader: LogReader, cursor: Cursor, found: Findings) -> bool:
+def _blocks(stream: BinaryIO) -> Iterator[tuple[list[bytes], int]]:
+    """Whole lines, and the bytes that they took. One that is too long comes alone, as no lines.
+
+    A last line with no end comes alone too.
+    """
+    begun, length = [], 0
+    while block := stream.read(_BLOCK_BYTES):
+        lines = BytesIO(block).readlines()  # several times faster than the stream's own
+        rest = b"" if block.endswith(b"\n") else lines.pop()
+        if lines:
+            size = len(block) - len(rest)
+            if length + len(lines[0]) > MAX_RECORD_BYTES:
+                yield [], length + len(lines[0])
+                size -= len(lines.pop(0))
+            elif length:
+                lines[0], size = b"".join([*begun, lines[0]]), size + length
+            begun, length = [], 0
+            if lines:
+                yield lines, size
+        length += len(rest)
+        if length < MAX_RECORD_BYTES:
+            begun.append(rest)
+    if length:
+        yield [b"".join(begun)] if length < MAX_RECORD_BYTES else [], length
+
+
+def _read(
+    blocks: Iterator[tuple[list[bytes], int]], reader: LogReader, cursor: Cursor, found: Findings
+) -> bool:
     """Move the cursor over one stretch, and say whether that reached the end."""
     stop = cursor.offset + STRETCH_BYTES
-    while cursor.offset < stop and len(found.turns) < STRETCH_TURNS:
-        block = stream.read(_BLOCK_BYTES)
-        lines = BytesIO(block).readlines()  # several times faster than the stream's own
-        start = lines.pop() if lines and not block.endswith(b"\n") else b""
-        last = _finish_line(stream, start)
-        if whole := last.endswith(b"\n"):
-            lines.append(last)
-        for position, problem in reader.read_lines(lines, found).items():
-            _note(cursor, f"line {cursor.lines + position + 1}: {problem}")
-        cursor.lines += len(lines)
-        cursor.offset += len(block) - len(start) + len(last) * whole
-        if whole:
-            continue
-        if len(last) < MAX_RECORD_BYTES:
-            # A last line with no end is either whole, or is still being written and must wait.
-            if last and not reader.try_read(last, found):
-                cursor.offset += len(last)
-            return True
-        cursor.lines += 1
-        _note(cursor, f"line {cursor.lines}: {_TOO_LONG}")
-        while last and not last.endswith(b"\n"):
-            last = stream.readline(_BLOCK_BYTES)
-        cursor.offset = stream.tell()
-    return False
+    for lines, size in blocks:
+        if not lines:
+            cursor.lines += 1
+            _note(cursor, f"line {cursor.lines}: {_TOO_LONG}")
+        elif lines[0].endswith(b"\n"):
+            for position, problem in reader.read_lines(lines, found).items():
+                _note(cursor, f"line {cursor.lines + position + 1}: {problem}")
+            cursor.lines += len(lines)
+        elif reader.try_read(lines[0], found):
+            return True  # It is still being written, and must wait.
+        cursor.offset += size
+        if cursor.offset >= stop or len(found.turns) >= STRETCH_TURNS:
+            return False
+    return True
 
 
-def _finish_line(stream: BufferedReader, start: bytes) -> bytes:
-    """Up to the limit. `readline` is fast only on what the stream has already buffered."""
-    parts, room = [start], MAX_RECORD_BYTES - len(start)
-    while room > 0 and not parts[-1].endswith(b"\n") and (ahead := stream.peek(1)):
-        parts.append(stream.readline(min(room, len(ahead))))
-        room -= len(parts[-1])
-    return b"".join(parts)
-
-
-def _read_document(
-    stream: BufferedReader, reader: LogReader, cursor: Cursor, found: Findings
-) -> bool:
+def _read_document(stream: BinaryIO, reader: LogReader, cursor: Cursor, found: Findings) -> bool:
     record = stream.read(MAX_RECORD_BYTES)
     if problem := _TOO_LONG if len(record) == MAX_RECORD_BYTES else reader.try_read(record, found):
         _note(cursor, problem)
