@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from scrimp.core.turn import UNNAMED, Turn
+from scrimp.core.turn import UNNAMED
 from scrimp.ledger.database import Ledger
+from scrimp.ledger.runs import Run
 
 #: The proxy notes a request's start. A log notes it later, sometimes after its tools have run.
 LOGGED_EARLY_MS = 5_000
@@ -94,7 +95,7 @@ def supersede(db: Ledger, sessions: set[int]) -> None:
     db.execute(_SUPERSEDE, (msgspec.json.encode(sorted(sessions)).decode(),))
 
 
-def pair(db: Ledger, turns: list[Turn]) -> list[int]:
+def pair(db: Ledger, runs: list[Run]) -> list[int]:
     """Give the proxy's observation the key of the log's, where no shared id has joined them.
 
     Each is paired at most once, so two real requests with equal counts stay two.
@@ -104,7 +105,7 @@ def pair(db: Ledger, turns: list[Turn]) -> list[int]:
     rows = set()
     named = []
     for source in ("proxy", "log"):
-        times = [turn.at for turn in turns if turn.source == source]
+        times = [at for run in runs if run.source == source for at in (run.first_at, run.last_at)]
         for live, logged in _candidates(db, source, min(times), max(times)) if times else ():
             if logged.key not in paired and live.id not in rows:
                 paired[logged.key] = live.id

@@ -1,19 +1,18 @@
 """Stores findings. Storing the same findings again, in any order, changes nothing."""
 
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Sequence
+from itertools import batched
 from typing import Any
 
 import msgspec
 from msgspec.structs import astuple
-from xxhash import xxh3_64_intdigest
 
-from scrimp.core.times import DAY_MS
-from scrimp.core.turn import Findings, Payer, Quota, Thread, Total, Turn, Usage
+from scrimp.core.turn import Findings, Payer, Quota, Thread, Total, Usage
 from scrimp.ledger import matching, rollup
-from scrimp.ledger.cards import USAGE_COLUMNS, Cards, cost
+from scrimp.ledger.cards import Cards, cost
 from scrimp.ledger.database import Ledger
 from scrimp.ledger.remainders import remainders
+from scrimp.ledger.runs import Row, Run, runs_of
 from scrimp.pricing.catalogue import Catalogue
 
 _encode = msgspec.json.Encoder().encode
@@ -24,15 +23,17 @@ _LARGER = (
     " > input + cache_write + cache_read + output"
 )
 _MEASURED = ("model", "requests", *Usage.__struct_fields__, "cost")
-_INSERT = f"""
-    INSERT OR FAIL INTO observations (
-        key, source, thread, session, payer, model, at, requests, {USAGE_COLUMNS}, cost,
-        evidence, purpose, anonymous, copied, entries, exchange, counted
-    ) VALUES
-"""
+_COLUMNS = (
+    *("key", "cost", "source", "evidence", "thread", "session", "payer", "model"),
+    *Row.__struct_fields__,
+)
+_INSERT = f"INSERT OR FAIL INTO observations ({', '.join(_COLUMNS)}, counted) VALUES "
+_BLANKS = "?, " * len(_COLUMNS)
 _ROWS_AT_ONCE = 64
-_FIRST_ROW = f"({'?, ' * 22} 1)"
-_AGAIN = f"""{_INSERT} ({"?, " * 22} 0)
+_VALUES_AT_ONCE = _ROWS_AT_ONCE * len(_COLUMNS)
+_FIRST = f"{_INSERT} ({_BLANKS} 1)"
+_FIRST_MANY = _FIRST + f", ({_BLANKS} 1)" * (_ROWS_AT_ONCE - 1)
+_AGAIN = f"""{_INSERT} ({_BLANKS} 0)
     ON CONFLICT DO UPDATE SET
         {"".join(f"{c} = iif({_LARGER}, excluded.{c}, {c}), " for c in _MEASURED)}
         entries = iif(length(excluded.entries) > length(entries), excluded.entries, entries)
@@ -41,12 +42,11 @@ _AGAIN = f"""{_INSERT} ({"?, " * 22} 0)
 
 
 def record(
-    db: Ledger, findings: Findings, catalogue: Catalogue | None, keys: list[int] | None = None
+    db: Ledger, findings: Findings, catalogue: Catalogue | None, packed: Sequence[Run] = ()
 ) -> None:
-    """Call inside a transaction. `keys` stand for the turns' own, as another ledger hashed them."""
-    writer = _Writer(db, catalogue)
-    keys = writer.observe(findings.turns, keys)
-    keys += matching.pair(db, findings.turns)
+    """Call inside a transaction. `packed` holds more turns."""
+    writer, runs = _Writer(db, catalogue), [*packed, *runs_of(findings.turns)]
+    keys = writer.observe(runs) + matching.pair(db, runs)
     sessions = matching.elect(db, keys)
     matching.supersede(db, writer.sessions())
     for thread in findings.threads:
@@ -60,7 +60,7 @@ def record(
     for refusal in findings.refusals:
         db.execute("INSERT OR REPLACE INTO refusals VALUES (?, ?, ?)", astuple(refusal))
     if unexplained := remainders(db, sessions | writer.sessions()):
-        writer.observe(unexplained)
+        writer.observe(runs_of(unexplained))
     rollup.refresh(db)
 
 
@@ -74,43 +74,32 @@ class _Writer:
     def sessions(self) -> set[int]:
         return {session for _, session in self._threads.values()}
 
-    def observe(self, turns: list[Turn], keys: list[int] | None = None) -> list[int]:
+    def observe(self, runs: list[Run]) -> list[int]:
         """Returns the keys that the ledger already knew."""
-        keys = keys or [xxh3_64_intdigest(turn.key.encode()) - 2**63 for turn in turns]
+        db, keys = self._db, _encode([key for run in runs for key in run.keys]).decode()
         query = "SELECT value FROM json_each(?) CROSS JOIN observations ON observations.key = value"
-        known = {key for (key,) in self._db.execute(query, (_encode(keys).decode(),))}
-        first: list[tuple[Any, ...]] = []
+        known = {key for (key,) in db.execute(query, (keys,))}
+        (newest,) = db.execute("SELECT coalesce(max(id), 0) FROM observations").fetchone()
+        first: list[object] = []  # the values of one row after another
         again: list[tuple[Any, ...]] = []
-        for row in self._rows(keys, turns):
-            (again if row[0] in known else first).append(row)
-            known.add(row[0])
-        (newest,) = self._db.execute("SELECT coalesce(max(id), 0) FROM observations").fetchone()
-        for start in range(0, len(first), _ROWS_AT_ONCE):
-            rows = first[start : start + _ROWS_AT_ONCE]
-            statement = _INSERT + ", ".join([_FIRST_ROW] * len(rows))
-            self._db.execute(statement, [*chain(*rows)])
-        rollup.mark_added(self._db, newest)
-        self._db.executemany(_AGAIN, again)
-        return [row[0] for row in again]
-
-    def _rows(self, keys: list[int], turns: list[Turn]) -> Iterator[tuple[Any, ...]]:
-        last = None
-        for key, turn in zip(keys, turns, strict=True):
-            at, usage, source = turn.at, turn.usage, turn.source
-            alike = turn.thread, turn.payer, turn.model, turn.tier, at // DAY_MS
-            if alike != last:
-                last, model = alike, self._model(turn.model, turn.tier)
-                thread, session = self._thread(turn.thread)
-                payer, card = self._payer(turn.payer), self._cards.card(model, at)
-            # sqlite3 binds int and str several times faster than bool, bytes or None.
-            yield (
-                key, source, thread, session, payer, model, at, turn.requests,
-                usage.input, usage.cache_write, usage.cache_read, usage.output,
-                usage.cache_write_long, usage.reasoning, usage.web_searches,
-                cost(card, usage, at, source), turn.evidence, turn.purpose,
-                +turn.anonymous, +turn.copied, _encode(turn.entries).decode(),
-                _encode(turn.exchange).decode() if turn.exchange else "",
-            )  # fmt: skip
+        for run in runs:
+            model, source = self._model(run.model, run.tier), run.source
+            shared = source, run.evidence, *self._thread(run.thread), self._payer(run.payer), model
+            card = self._cards.card(model, run.first_at)
+            for key, row in zip(run.keys, run.rows(), strict=True):
+                values = (key, cost(card, row, row.at, source), *shared, *astuple(row))
+                if key in known:
+                    again.append(values)
+                    continue
+                known.add(key)
+                first += values
+                if len(first) == _VALUES_AT_ONCE:
+                    db.execute(_FIRST_MANY, first)
+                    first = []
+        db.executemany(_FIRST, batched(first, len(_COLUMNS), strict=True))
+        rollup.mark_added(db, newest)
+        db.executemany(_AGAIN, again)
+        return [values[0] for values in again]
 
     def introduce(self, thread: Thread) -> None:
         self._thread(thread)

@@ -9,9 +9,8 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from msgspec import Raw, Struct
+from msgspec import Struct
 from msgspec.json import decode, encode
-from msgspec.structs import replace
 
 from scrimp.config.settings import Settings
 from scrimp.core.turn import Findings
@@ -19,7 +18,7 @@ from scrimp.ledger.cards import reprice
 from scrimp.ledger.database import Ledger, transaction
 from scrimp.logs.agents import Agent, LogFile, log_files, log_folders, select_agents
 from scrimp.logs.remapping import forget_if_remapped
-from scrimp.logs.scanner import Cursor, Stretch, scan
+from scrimp.logs.scanner import Cursor, Stretch, scan_packed
 from scrimp.pricing.catalogue import Catalogue
 from scrimp.system.repository import find_root
 
@@ -101,7 +100,7 @@ def index_files(
 
         stretches = scan_in_parallel(jobs, redact, workers)
     else:
-        stretches = (_packed(stretch) for job in jobs for stretch in scan(*job, redact))
+        stretches = (stretch for job in jobs for stretch in scan_packed(*job, redact))
 
     errors, batch, turns = {}, [], 0
     for stretch in stretches:
@@ -109,7 +108,7 @@ def index_files(
         if stretch.error:
             errors[file.path] = stretch.error
         batch.append(stretch)
-        turns += len(stretch.findings.turns)
+        turns += len(stretch.findings.turns) + sum([len(run.keys) for run in stretch.runs])
         if turns >= _COMMIT_TURNS or len(batch) >= _COMMIT_FILES:
             _store(db, batch, catalogue)
             batch, turns = [], 0
@@ -120,13 +119,6 @@ def index_files(
             progress(done, to_read)
     _store(db, batch, catalogue)
     return errors
-
-
-def _packed(stretch: Stretch) -> Stretch:
-    """With entries as the JSON that is stored, as workers send them. They are slow to keep."""
-    found = stretch.findings
-    found.turns = [replace(turn, entries=Raw(encode(turn.entries))) for turn in found.turns]
-    return stretch
 
 
 def _cursor(db: Ledger, file: LogFile) -> Cursor:
@@ -148,6 +140,6 @@ def _store(db: Ledger, batch: list[Stretch], catalogue: Catalogue | None) -> Non
         rows.append((os.fsencode(file.path), size, file.modified, *problems, encode(cursor)))
     with transaction(db):
         findings.turns = without_metered(db, findings.turns)
-        record(db, findings, catalogue)
+        record(db, findings, catalogue, [run for stretch in batch for run in stretch.runs])
         db.executemany("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?)", rows)
     db.execute("PRAGMA shrink_memory")

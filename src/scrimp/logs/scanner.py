@@ -14,6 +14,7 @@ from msgspec import Raw, Struct
 from scrimp.core.formats import well_formed
 from scrimp.core.jsonish import BAD_DATA, decode
 from scrimp.core.turn import Findings
+from scrimp.ledger.runs import Run, runs_of
 from scrimp.logs.agents import LogFile
 from scrimp.logs.reader import LogReader, StoreReader, uncompressed_name
 from scrimp.system.secret_names import redact_names, redact_remembered
@@ -45,6 +46,7 @@ class Stretch(Struct, gc=False):
     cursor: Cursor
     finished: bool
     error: str = ""  # why the rest of the file cannot be read
+    runs: list[Run] = []  # the turns, once they are packed
 
 
 def scan(file: LogFile, cursor: Cursor, redact: Sequence[str] = ()) -> Iterator[Stretch]:
@@ -55,6 +57,15 @@ def scan(file: LogFile, cursor: Cursor, redact: Sequence[str] = ()) -> Iterator[
     for stretch in _scan(file, cursor):
         clean, memory = redact_names(stretch.findings, redact), bytes(stretch.cursor.memory)
         stretch.cursor.memory = Raw(redact_remembered(memory, clean, redact))
+        yield stretch
+
+
+def scan_packed(file: LogFile, cursor: Cursor, redact: Sequence[str]) -> Iterator[Stretch]:
+    """Estimates stay among the findings, since the ledger may have no use for them."""
+    for stretch in scan(file, cursor, redact):
+        turns = stretch.findings.turns
+        stretch.runs = runs_of([turn for turn in turns if turn.evidence != "estimated"])
+        stretch.findings.turns = [turn for turn in turns if turn.evidence == "estimated"]
         yield stretch
 
 

@@ -7,36 +7,21 @@ it is a few megabytes ahead, which bounds memory, and ends when the parent does,
 
 import multiprocessing
 import os
+import pickle
 import queue
 import threading
 from collections.abc import Iterator, Sequence
 from multiprocessing.connection import Connection
 
-import msgspec
-from msgspec import Raw
-
 from scrimp.core.errors import ScrimpError
-from scrimp.core.turn import Findings, Turn
 from scrimp.logs.agents import LogFile
-from scrimp.logs.scanner import Cursor, Stretch, scan
+from scrimp.logs.scanner import Cursor, Stretch, scan_packed
 from scrimp.system.children import feed_parent, starter
 
 Job = tuple[LogFile, Cursor]
 
 _STRETCHES_AHEAD = 256
 _BYTES_AHEAD = 16_000_000
-
-
-class _Turn(Turn):
-    entries: Raw = Raw()  # type: ignore[assignment]  # The ledger stores them as they were sent.
-
-
-class _Findings(Findings):
-    turns: list[_Turn] = []  # type: ignore[assignment]
-
-
-class _Stretch(Stretch):
-    findings: _Findings
 
 
 def scan_in_parallel(jobs: list[Job], redact: Sequence[str], workers: int) -> Iterator[Stretch]:
@@ -49,16 +34,14 @@ def scan_in_parallel(jobs: list[Job], redact: Sequence[str], workers: int) -> It
             sending.close()
             pipes.append(receiving)
             processes.append(process)
-        decoder = msgspec.json.Decoder(_Stretch)
         for number, (file, _) in enumerate(jobs):
             while True:
                 try:
-                    stretch = decoder.decode(pipes[number % workers].recv_bytes())
+                    stretch = pickle.loads(pipes[number % workers].recv_bytes())
                 except EOFError, OSError:
                     raise ScrimpError(
                         f"A worker died while reading {file.path}. Try again."
                     ) from None
-                stretch.file = file
                 yield stretch
                 if stretch.finished:
                     break
@@ -75,9 +58,8 @@ def _work(jobs: list[Job], redact: Sequence[str], pipe: Connection) -> None:
     threading.Thread(target=_send, args=(outbox, pipe), daemon=True).start()
     ahead = 0
     for job in jobs:
-        for stretch in scan(*job, redact):
-            stretch.file = LogFile("", "", 0, 0)  # A path need not be valid UTF-8.
-            message = msgspec.json.encode(stretch)
+        for stretch in scan_packed(*job, redact):
+            message = pickle.dumps(stretch)
             ahead = len(message) + (ahead if outbox.unfinished_tasks else 0)
             outbox.put(message)
             if ahead > _BYTES_AHEAD:

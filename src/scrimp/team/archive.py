@@ -16,6 +16,7 @@ from scrimp.core.turn import Findings, Thread, Total, Turn
 from scrimp.ledger import queries
 from scrimp.ledger.cards import USAGE_COLUMNS
 from scrimp.ledger.database import Ledger
+from scrimp.ledger.runs import runs_of
 from scrimp.ledger.writer import record
 from scrimp.pricing.catalogue import Catalogue
 from scrimp.system.files import exists, replacing
@@ -118,20 +119,20 @@ def merge(db: Ledger, path: Path, catalogue: Catalogue) -> tuple[int, int]:
     assert isinstance(head, _Head)
     placed = _Placer(db, head.projects).placed
     for batch in batched(lines, _BATCH, strict=False):
-        found, keys = Findings(), []
+        found, turns, keys = Findings(), [], []
         for line in batch:
             if isinstance(line, _Turn):
                 turn = line.turn
                 billed.update([line.key] * bool(turn.requests))
                 live = (newest, turn.at, *astuple(turn.usage))
                 if turn.source != "proxy" or not db.execute(_SEEN_LIVE, live).fetchone():
-                    found.turns.append(replace(turn, thread=placed(turn.thread)))
+                    turns.append(replace(turn, thread=placed(turn.thread)))
                     keys.append(line.key)
             elif isinstance(line, _Total):
                 found.totals.append(replace(line.total, thread=placed(line.total.thread)))
             elif isinstance(line, _Label):
                 found.labels.append((line.thread, line.label))
-        record(db, found, catalogue, keys)
+        record(db, found, catalogue, runs_of(turns, keys))
     added = max(0, _requests(db) - before)
     return max(len(billed), added), added
 
