@@ -52,8 +52,8 @@ def runs_of(turns: list[Turn], keys: list[int] | None = None) -> list[Run]:
     """`keys` stand for the turns' own, as another ledger hashed them."""
     keys = keys or [xxh3_64_intdigest(turn.key.encode()) - 2**63 for turn in turns]
     runs, start = [], 0
-    for (_, *alike), group in groupby(turns, _alike):
-        rows = [
+    for alike, group in groupby(turns, _alike):
+        rows = [  # as tuples, which are made faster than a `Row`
             (
                 (usage := turn.usage).input, usage.cache_write, usage.cache_read, usage.output,
                 usage.cache_write_long, usage.reasoning, usage.web_searches,
@@ -65,7 +65,7 @@ def runs_of(turns: list[Turn], keys: list[int] | None = None) -> list[Run]:
         ]  # fmt: skip
         end = start + len(rows)
         times = [turn.at for turn in turns[start:end]]
-        runs.append(Run(*alike, min(times), max(times), keys[start:end], _pack(rows)))
+        runs.append(Run(*alike[1:], min(times), max(times), keys[start:end], _pack(rows)))
         start = end
     return runs
 

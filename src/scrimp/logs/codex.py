@@ -20,16 +20,24 @@ from scrimp.core.subjects import MAX_NAME
 from scrimp.core.turn import Findings, Payer, Quota, Thread, Turn, Usage
 from scrimp.logs.codex_context import Context
 from scrimp.logs.codex_records import (
+    Billed,
+    CompactionLine,
+    Event,
+    EventLine,
+    Header,
+    HeaderLine,
+    ItemLine,
     Limits,
-    Payload,
     Record,
     Snapshot,
     Source,
     Spawn,
     Subagent,
+    TurnLine,
+    UsageLine,
     Window,
     parse,
-    parse_at_once,
+    parse_lines,
     usage_of,
 )
 from scrimp.logs.codex_switch import Switch
@@ -69,53 +77,52 @@ class Reader(LogReader, gc=False):
         return cls(Thread("codex", own), own, origin=own, maker=own)
 
     def read(self, record: bytes, found: Findings) -> None:
-        self._read(parse(record), found)
+        if (line := parse(record)) and (problems := self._read([line], found)):
+            raise ValueError(problems[0])
 
     def read_lines(self, lines: list[bytes], found: Findings) -> dict[int, str]:
         """Decoding many lines and then reading them is faster than alternating."""
+        return self._read(parse_lines(lines), found)
+
+    def _read(self, lines: list[Record | bytes], found: Findings) -> dict[int, str]:
         problems = {}
-        for position, line in enumerate([*map(parse_at_once, lines)]):
+        for position, line in enumerate(lines):
             try:
-                if line is not None:
-                    self._read(line, found)
-                elif problem := self.try_read(lines[position], found):
+                # `isinstance` is slow to refuse a Struct's class.
+                if type(line) is EventLine and line.payload:
+                    self._event(line.payload, line.timestamp, found)
+                elif type(line) is ItemLine and line.payload:
+                    self.switch.went_on(found)
+                    self.context.add(line.payload)
+                    self.summarising = bool(line.metadata and line.metadata.compaction_output)
+                elif type(line) is UsageLine and line.payload:
+                    self._record(line.payload, line.timestamp, found)
+                elif type(line) is TurnLine and line.payload:
+                    self._enter_turn(line.payload.turn_id or self.turn_id)
+                    self.model = line.payload.model or self.model
+                    self.switch.settled(line.payload)
+                elif type(line) is CompactionLine and line.payload:
+                    self.context.compacted(line.payload)
+                    self.switch.compacted(line.payload)
+                elif type(line) is HeaderLine and line.payload:
+                    self._header(line.payload)
+                elif isinstance(line, bytes) and (problem := self.try_read(line, found)):
                     problems[position] = problem
             except BAD_DATA as error:
                 problems[position] = str(error)
         return problems
-
-    def _read(self, line: Record, found: Findings) -> None:
-        kind, payload = line.type, line.payload
-        if payload is None:
-            return
-        if kind == "response_item":
-            self.switch.went_on(found)
-            self.context.add(payload)
-            self.summarising = bool(line.metadata and line.metadata.compaction_output)
-        elif kind == "event_msg":
-            self._event(line, payload, found)
-        elif kind == "token_usage_record":
-            self._record(line, payload, found)
-        elif kind == "turn_context":
-            self._enter_turn(payload.turn_id or self.turn_id)
-            self.model = payload.model or self.model
-            self.switch.settled(payload)
-        elif kind == "compacted":
-            self.context.compacted(payload)
-            self.switch.compacted(payload)
-        elif kind == "session_meta":
-            self._header(payload)
 
     def pause(self, found: Findings) -> None:
         found.quotas += self.quotas.values()
         self.quotas = {}
         self.context.trim()
 
-    def _event(self, line: Record, event: Payload, found: Findings) -> None:
+    def _event(self, event: Event, timestamp: str, found: Findings) -> None:
         if event.type == "token_count":
-            at = milliseconds(line.timestamp)
-            with suppress(*BAD_DATA):
-                self._limits(event.rate_limits, at)
+            at = milliseconds(timestamp)
+            if event.rate_limits:
+                with suppress(*BAD_DATA):
+                    self._limits(event.rate_limits, at)
             if event.info:
                 self._snapshot(event.info, at, found)
         elif event.type == "item_completed" and event.item:
@@ -128,7 +135,7 @@ class Reader(LogReader, gc=False):
         elif event.type == "thread_settings_applied" and (settings := event.thread_settings):
             self.model, self.tier = settings.model or self.model, tier_of(settings.service_tier)
 
-    def _header(self, meta: Payload) -> None:
+    def _header(self, meta: Header) -> None:
         """The first is the file's own. Those of its ancestors follow, if it copies their lines."""
         name = meta.id or self.own
         parent, role = _spawned_by(meta)
@@ -158,10 +165,10 @@ class Reader(LogReader, gc=False):
             makers = [name for name, since in self.lineage.items() if since <= began]
             self.maker = max(makers, key=self.lineage.__getitem__, default="")
 
-    def _record(self, line: Record, record: Payload, found: Findings) -> None:
+    def _record(self, record: Billed, timestamp: str, found: Findings) -> None:
         if not record.usage or not record.response_id:
             return
-        at, usage = milliseconds(line.timestamp), usage_of(record.usage.numbers())
+        at, usage = milliseconds(timestamp), usage_of(record.usage.numbers())
         self.recorded = True
         if usage.total:
             # A compaction that the provider does has no reply in the log.
@@ -203,7 +210,7 @@ class Reader(LogReader, gc=False):
         return Turn(key, at, thread, model, usage, tier, entries, payer, copied=copied)
 
     def _limits(self, raw: Raw, at: int) -> None:
-        if not raw or not (limits := decode(_LIMITS, raw)):
+        if not (limits := decode(_LIMITS, raw)):
             return
         if limits.primary or limits.secondary or limits.plan_type:
             self.payer = Payer("subscription", self.payer.account)
@@ -221,7 +228,7 @@ def _began(name: str) -> int:
     return int(found[1] + found[2], 16) if found else 0
 
 
-def _spawned_by(meta: Payload) -> tuple[str | None, str]:
+def _spawned_by(meta: Header) -> tuple[str | None, str]:
     """A subagent's parent, if it is named, and its role. Other threads have no role."""
     kind = meta.source.subagent if isinstance(meta.source, Source) else None
     if not kind and not meta.parent_thread_id:

@@ -6,7 +6,7 @@ from operator import attrgetter
 from scrimp.core.jsonish import BAD_DATA
 from scrimp.core.subjects import MAX_NAME, command_family
 from scrimp.core.turn import REPLY_KINDS, Entry
-from scrimp.logs.codex_records import Completed, Payload
+from scrimp.logs.codex_records import Compaction, Completed
 from scrimp.logs.reader import MAX_WAITING
 from scrimp.wire.responses_items import SCRIPT_TOOLS, Items, item_of
 
@@ -32,7 +32,7 @@ class Context(Items, omit_defaults=True):
     def trim(self) -> None:
         del self.waiting[:-MAX_WAITING], self.nested[:-MAX_WAITING]
 
-    def compacted(self, record: Payload) -> None:
+    def compacted(self, record: Compaction) -> None:
         self.waiting = [Entry("reset")]
         for item in record.replacement_history or ():
             with suppress(*BAD_DATA):

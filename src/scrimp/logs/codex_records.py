@@ -99,10 +99,7 @@ class Completed(Struct, gc=False):
     stdout: Raw = Raw()
 
 
-class Payload(Item, gc=False):
-    """The fields of every kind of record together, so that a line is decoded in one pass."""
-
-    # session_meta
+class Header(Struct, gc=False):
     id: str | None = None
     session_id: str | None = None
     forked_from_id: str | None = None
@@ -114,19 +111,30 @@ class Payload(Item, gc=False):
     model_provider: str | None = None
     creator_account_id: str | None = None  # of a ChatGPT login
     base_instructions: Part | str | None = None
-    # turns and their usage
+
+
+class TurnSettings(Settings, gc=False):
     turn_id: str | None = None
+
+
+class Billed(Struct, gc=False):
     thread_id: str | None = None
-    model: str | None = None
-    model_context_window: int | None = None
-    comp_hash: str | None = None
-    thread_settings: Settings | None = None
     response_id: str | None = None
+    model: str | None = None
     usage: Tokens | None = None
+
+
+class Event(Struct, gc=False):
+    type: str = ""
+    turn_id: str | None = None
+    item: Completed | None = None
     info: Snapshot | None = None
     rate_limits: Raw = Raw()
-    # the conversation
-    item: Completed | None = None
+    model_context_window: int | None = None
+    thread_settings: Settings | None = None
+
+
+class Compaction(Struct, gc=False):
     message: Raw = Raw()
     replacement_history: list[Raw] | None = None
     resume_metadata: Resumption | None = None
@@ -136,35 +144,70 @@ class Notes(Struct, gc=False):
     compaction_output: bool | None = None
 
 
-class Record(Struct, gc=False):
-    type: str = ""
+class HeaderLine(Struct, tag="session_meta", gc=False):
+    payload: Header | None = None
+
+
+class TurnLine(Struct, tag="turn_context", gc=False):
+    payload: TurnSettings | None = None
+
+
+class UsageLine(Struct, tag="token_usage_record", gc=False):
     timestamp: str = ""
-    payload: Payload | None = None
+    payload: Billed | None = None
+
+
+class EventLine(Struct, tag="event_msg", gc=False):
+    timestamp: str = ""
+    payload: Event | None = None
+
+
+class ItemLine(Struct, tag="response_item", gc=False):
+    payload: Item | None = None
     metadata: Notes | None = None
 
 
+class CompactionLine(Struct, tag="compacted", gc=False):
+    payload: Compaction | None = None
+
+
+class _Kind(Struct, gc=False):
+    type: object = None
+    payload: Raw = Raw(b"{}")
+
+
+Record = HeaderLine | TurnLine | UsageLine | EventLine | ItemLine | CompactionLine
+
 _RECORD = msgspec.json.Decoder(Record)
-_ANY = msgspec.json.Decoder(dict[str, object])
+_KIND = msgspec.json.Decoder(_Kind)
 _BILLING_KINDS = ("session_meta", "turn_context", "token_usage_record")
 _BILLING_EVENTS = ("token_count", "thread_settings_applied")
 
 
-def parse_at_once(line: bytes) -> Record | None:
-    """None for a line that needs `parse`."""
-    try:
-        return _RECORD.decode(line)
-    except BAD_DATA:
-        return None
+def parse_lines(lines: list[bytes]) -> list[Record | bytes]:
+    """A line that does not decode at once is left as it is."""
+    records: list[Record | bytes] = []
+    decode_line = _RECORD.decode
+    for line in lines:
+        try:
+            records.append(decode_line(line))
+        except BAD_DATA:
+            records.append(line)
+    return records
 
 
-def parse(line: bytes) -> Record:
+def parse(line: bytes) -> Record | None:
     try:
-        return decode(_RECORD, line)
+        record: Record = decode(_RECORD, line)
     except msgspec.ValidationError:
         # Other kinds of record come and go, and may use the same field names for other things.
-        record = decode(_ANY, line)
-        payload = record.get("payload")
-        event = payload.get("type") if isinstance(payload, dict) else None
-        if record.get("type") in _BILLING_KINDS or event in _BILLING_EVENTS:
+        kind = decode(_KIND, line)
+        if kind.type in _BILLING_KINDS or _event_of(kind) in _BILLING_EVENTS:
             raise
-        return Record()
+        return None
+    return record
+
+
+def _event_of(line: _Kind) -> object:
+    is_event = line.type == "event_msg" and memoryview(line.payload)[0] == ord("{")
+    return decode(_KIND, line.payload).type if is_event else None

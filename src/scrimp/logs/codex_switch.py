@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from scrimp.core.turn import Findings, Turn
-from scrimp.logs.codex_records import Payload
+from scrimp.logs.codex_records import Compaction, Event, Settings
 
 
 class _Model(Struct, frozen=True, omit_defaults=True):
@@ -17,13 +17,13 @@ class _Model(Struct, frozen=True, omit_defaults=True):
     window: int = 0
 
 
-class Switch(Struct, omit_defaults=True):
+class Switch(Struct, omit_defaults=True, gc=False):
     old: _Model = _Model()  # of the last turn that had a prompt
     new: _Model = _Model()
     opening: bool = False  # the turn's settings have not been logged yet
     held: Turn | None = None
 
-    def started(self, event: Payload, found: Findings) -> None:
+    def started(self, event: Event, found: Findings) -> None:
         self.ended(found)
         self.new, self.opening = _Model(window=event.model_context_window or 0), True
 
@@ -35,18 +35,18 @@ class Switch(Struct, omit_defaults=True):
         else:
             found.turns.append(turn)
 
-    def compacted(self, record: Payload) -> None:
+    def compacted(self, record: Compaction) -> None:
         """A fork's own file names its parent's model nowhere else."""
         if last := record.resume_metadata and record.resume_metadata.previous_turn_settings:
             self.old = replace(self.old, name=last.model or "", summaries=last.comp_hash or "")
 
-    def settled(self, context: Payload) -> None:
+    def settled(self, context: Settings) -> None:
         self.new = _Model(context.model or "", context.comp_hash or "", self.new.window)
         self.opening = False
 
     def went_on(self, found: Findings) -> None:
         """A turn that only compacts never does. The user asked for it, of the new model."""
-        if self.opening:
+        if self.opening or (self.old is self.new and not self.held):
             return
         old, new = self.old, self.new
         unreadable = old.summaries and new.summaries and old.summaries != new.summaries

@@ -82,7 +82,7 @@ def item_of(raw: Raw) -> Item:
     return decode(_ITEM, raw)
 
 
-class Items(Struct, omit_defaults=True):
+class Items(Struct, omit_defaults=True, gc=False):
     """Describes items in the order that they enter the context."""
 
     waiting: list[Entry] = []  # what no request has taken yet
