@@ -153,7 +153,8 @@ def _blocks(stream: BinaryIO) -> Iterator[tuple[list[bytes], int]]:
 
     A last line with no end comes alone too.
     """
-    begun, length = [], 0
+    begun: list[bytes] = []
+    length = 0
     while block := stream.read(_BLOCK_BYTES):
         lines = BytesIO(block).readlines()  # several times faster than the stream's own
         rest = b"" if block.endswith(b"\n") else lines.pop()
