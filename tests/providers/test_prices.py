@@ -113,7 +113,7 @@ def test_a_long_context_rate_outlives_a_change_of_the_base_rate():
 
 def test_a_newer_bundled_catalogue_wins_for_the_models_that_it_has(monkeypatch):
     update(listing(*ROWS), DAY, False)
-    monkeypatch.setattr(listed, "VERSION", "next")
+    monkeypatch.setattr(listed, "version", lambda: "next")
     assert (rate("claude-sonnet-4-6"), rate("acme/large")) == (3, 1)
     update(listing(NEW), DAY, False)
     assert (rate("claude-sonnet-4-6"), rate("acme/large")) == (3, 1)

@@ -74,7 +74,7 @@ class Catalogue:
             model = without_window(self._all.aliases[model].lower())
         name, implied = plain_name(model)
         info, fetched = listed.find(model, name), []
-        if self.refreshed and (not info or self.refreshed.bundled == listed.VERSION):
+        if self.refreshed and (not info or self.refreshed.bundled == listed.version()):
             fetched = self.refreshed.rules(model, name, info.id if info else None)
         return info, {*given, model, name, info.id if info else name}, implied, fetched
 
@@ -86,7 +86,7 @@ class Catalogue:
         from scrimp.pricing import listed
 
         info, names, _, fetched = self._find(model)
-        found = [f"genai-prices {listed.VERSION}"] if info else []
+        found = [f"genai-prices {listed.version()}"] if info else []
         if self.refreshed and any((rule.since or day) <= day for rule in fetched):
             found.append(f"{self.refreshed.source}, fetched {self.refreshed.fetched}")
         corrections = f"the corrections of scrimp {__version__}"

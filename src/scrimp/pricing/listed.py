@@ -2,7 +2,7 @@
 
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
-from importlib.metadata import version
+from functools import cache
 
 from scrimp.core.deferred import deferring
 from scrimp.pricing.names import same_model
@@ -11,8 +11,6 @@ with deferring("genai_prices"):  # Its updater's imports are a third of the time
     import genai_prices.data  # noqa: F401  # which a lookup would import later
     import genai_prices.types as types
     from genai_prices.data_snapshot import get_snapshot
-
-VERSION = version("genai-prices")
 
 #: Rates by field, for each prompt size above which they apply. -1 is every prompt.
 Bands = dict[int, dict[str, Decimal]]
@@ -25,6 +23,13 @@ _KEYS = {
     "cache_write_long": "cache_write_1h_mtok",
     "web_search": "web_searches_kcount",
 }
+
+
+@cache
+def version() -> str:
+    from importlib import metadata
+
+    return metadata.version("genai-prices")
 
 
 def find(model: str, name: str) -> types.ModelInfo | None:

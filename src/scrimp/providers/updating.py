@@ -82,7 +82,7 @@ def update(listing: Listing, day: date, new_only: bool) -> Update:
                 done.changed.append(offer.model)
             else:
                 done.held_back.append(offer.model)
-        refreshed = Refreshed(day, listing.source, listed.VERSION, models)
+        refreshed = Refreshed(day, listing.source, listed.version(), models)
         write_atomically(path, msgspec.json.encode(refreshed))
     return done
 
