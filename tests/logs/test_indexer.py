@@ -1,6 +1,7 @@
 """The indexer gives the same ledger however the logs grow, break or are interrupted."""
 
 import gzip
+import io
 import json
 import os
 import random
@@ -205,6 +206,30 @@ def test_a_bad_timestamp_does_not_spoil_a_later_total(home):
     home.write(LOG, reply(1) + reply(2).replace(b"2026-10-01T", b"yesterday ") + reply(3))
     home.write(LOG, [total], append=True)
     assert home.spend().output == 50
+
+
+def test_names_past_the_limit_are_replaced_and_stay_apart(home):
+    for n, letter in enumerate((b"a", b"b")):
+        log = reply(n).replace(b"/srv/app", b"/" + letter * 5000)
+        home.write(f".claude/projects/p/{n}.jsonl", log.replace(b"claude-opus", letter * 5000))
+    assert home.spend().requests == 2
+    for query in ("SELECT project FROM sessions", "SELECT name FROM models"):
+        assert [name[:-6] for (name,) in set(home.sql(query))] == ["[too long] "] * 2
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_lines_come_whole_wherever_the_blocks_end(monkeypatch, seed):
+    rng = random.Random(seed)
+    monkeypatch.setattr(scanner, "MAX_RECORD_BYTES", 40)
+    for _ in range(200):
+        monkeypatch.setattr(scanner, "_BLOCK_BYTES", rng.randrange(1, 40))
+        lines = [b"%d" % n * rng.randrange(50) + b"\n" for n in range(rng.randrange(10))]
+        lines += [b"x" * rng.choice([1, 39, 90])] * rng.randrange(2)
+        blocks = list(scanner._blocks(io.BytesIO(b"".join(lines))))
+        assert [line for block, size in blocks for line in block or [size]] == [
+            line if len(line) <= 40 else len(line) for line in lines
+        ]
+        assert all(size == len(b"".join(block)) for block, size in blocks if block)
 
 
 @pytest.mark.parametrize("block_bytes", [64, 1000])

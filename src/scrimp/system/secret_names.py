@@ -10,6 +10,7 @@ from xxhash import xxh3_64_hexdigest
 
 from scrimp.core.turn import Entry, Findings, Thread
 
+_MAX_LENGTH = 4096  # of a path on Linux
 _SUSPECT = re.compile(r"[\w-]{16}(?<=[A-Za-z0-9]{12})|[=@]", re.A).search
 #: Long, and yet no secret.
 _WORDS = r"(?<![A-Za-z0-9])[A-Za-z][a-z]{0,14}+(?:[A-Z][a-z]++)*+(?![A-Za-z0-9])"
@@ -69,9 +70,15 @@ def _names(findings: Findings) -> set[str]:
     )
 
 
-@lru_cache(1024)
 def redacted_name(name: str, patterns: tuple[str, ...] = ()) -> str:
-    """Two names that differ only in their secrets stay two."""
+    """Two names that differ only in what is taken out stay two."""
+    return (
+        _redacted(name, patterns) if len(name) <= _MAX_LENGTH else _told_apart("[too long]", name)
+    )
+
+
+@lru_cache(1024)
+def _redacted(name: str, patterns: tuple[str, ...]) -> str:
     if _ID(name) or not (patterns or (_SUSPECT(name) and _SUSPECT(re.sub(_WORDS, "", name)))):
         return name  # Most do, so the rules are seldom loaded.
     from scrimp.shrink.redaction import Redactor
@@ -79,4 +86,8 @@ def redacted_name(name: str, patterns: tuple[str, ...] = ()) -> str:
     clean = Redactor(patterns).text(re.sub(_OWN_HASH, "", name) if "[redacted:" in name else name)
     if clean.count("[redacted:") == name.count("[redacted:"):
         return name
+    return _told_apart(clean, name)
+
+
+def _told_apart(clean: str, name: str) -> str:
     return f"{clean} {xxh3_64_hexdigest(name.encode(errors='replace'))[:6]}"
