@@ -1,3 +1,5 @@
+from itertools import permutations
+
 import pytest
 
 from support.logged import START, columns, counts, entries, iso, proxied, threads
@@ -108,3 +110,75 @@ def test_other_clients_requests_take_nothing_from_a_run(home, other):
     home.write(LOG, [shutdown(10, 1)])
     store(proxied(5, 25, 5, 70, 9 if other else 8, **other), proxied(15, 25, 5, 70, 9))
     assert columns(home, "source") == [("proxy",), ("remainder",), ("proxy",)]
+
+
+STARTED = event(1, "session.start", context={"cwd": "/srv/app"})
+HERE = {"project": "/srv/app", "model": "gpt-5-2025-08-07"}
+
+
+def totals(home):
+    rows = columns(home, "requests, input + cache_write + cache_read, output")
+    return tuple(map(sum, zip(*rows, strict=True)))
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_a_run_that_the_proxy_saw_part_of_counts_once(home, order):
+    def read():
+        home.write(LOG, [STARTED, shutdown(10, 3)])
+        home.index()
+
+    steps = [read, *(lambda n=n: store(proxied(2 + n, *RUN[n], **HERE)) for n in (0, 1))]
+    for step in order:
+        steps[step]()
+    for log in (LOG, LOG.replace("one", "fork")):
+        home.write(log, [STARTED, *replies(3), shutdown(10, 3)])
+        assert counts(home) == RUN
+        assert columns(home, "sessions.name, requests") == [("one", 1)] * 3
+    assert columns(home, "evidence, purpose")[2] == ("estimated", "background")
+    store(proxied(4, *RUN[2], **HERE))
+    assert columns(home, "agent, source") == [("copilot", "proxy")] * 3
+
+
+@pytest.mark.parametrize(
+    "others",
+    [
+        [proxied(5, 9, project="/srv/other")],
+        [proxied(5, 9)],
+        [proxied(5, 9, project="/srv/app", model="gpt-5-mini")],
+        [proxied(5, 9, agent="gemini", **HERE)],
+        [proxied(0, 9, **HERE), proxied(10.5, 9, **HERE)],
+        [proxied(5, 9, **HERE), proxied(6, 295, **HERE)],
+        [proxied(5, 9, 0, 0, 28, **HERE)],
+        [proxied(n, 9, **HERE) for n in (5, 6, 7)],
+    ],
+)
+def test_requests_that_cannot_be_part_of_a_run_take_nothing_from_it(home, others):
+    home.write(LOG, [STARTED, shutdown(10, 3)])
+    for other in others:
+        home.index()
+        store(other)
+    rows = columns(home, "agent, requests, input, cache_write, cache_read, output")
+    assert [row[1:] for row in rows if row[0] == "copilot"] == [(3, 75, 15, 210, 27)]
+    assert len(rows) == 1 + len(others)
+
+
+def test_each_run_has_its_own_part(home):
+    log = [STARTED, shutdown(10, 3), event(11, "session.resume"), event(20, "session.resume")]
+    home.write(LOG, [*log, *replies(2), shutdown(30, 2), *replies(2), shutdown(40, 2)])
+    store(*(proxied(second, 25, 5, 70, 9, **HERE) for second in (5, 35)))
+    store(proxied(15, 7, conversation="~crashed", **HERE))
+    assert totals(home) == (8, 707, 63)
+
+
+@pytest.mark.parametrize("has_log", [False, True])
+def test_an_export_holds_a_run_that_was_seen_in_part(home, has_log):
+    log = home.write(LOG, [STARTED, shutdown(10, 3)])
+    store(proxied(2, *RUN[0], **HERE))
+    home.scrimp("team", "export", file := home.path / "export.jsonl")
+    if not has_log:
+        log.unlink()
+    other = {"SCRIMP_HOME": str(home.path / "other")}
+    for _ in range(2):
+        home.scrimp("import", file, env=other)
+        assert home.report(env=other)["totals"] == home.report()["totals"]
+    assert totals(home) == (3, 300, 27)

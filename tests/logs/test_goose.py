@@ -1,5 +1,6 @@
 import json
 import random
+from itertools import permutations
 
 import pytest
 
@@ -146,3 +147,43 @@ def test_subagents_behind_the_proxy_count_once_whenever_they_are_read(home, db, 
         change(name, second + 3)
         spent.append(("" if name == root else name, prompt, output))
     assert columns(home, "subagent, input, output") == spent
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_growth_that_the_proxy_saw_part_of_counts_once(home, db, order):
+    """Goose's total does not say what was cached."""
+
+    def read():
+        total(db, 2, 1000, 100)
+        home.index()
+
+    seen = [proxied(n, 40, 0, 60, 7, project="/srv/app") for n in (5, 9)]
+    steps = [read, *(lambda each=each: store(each) for each in seen)]
+    for step in order:
+        steps[step]()
+    first = [(40, 0, 60, 7), (40, 0, 60, 7), (800, 0, 0, 86)]
+    assert counts(home) == first
+    store(proxied(1.5 * DAY / 1000, 30, 0, 0, 1, project="/srv/app"))
+    total(db, 3, 1100, 110)
+    assert counts(home) == [*first, (30, 0, 0, 1), (70, 0, 0, 9)]
+    assert set(columns(home, "agent")) == {("goose",)}
+
+
+@pytest.mark.parametrize("order", list(permutations(range(4))))
+def test_a_title_is_given_back_once_the_requests_add_up(home, db, order):
+    seen = [
+        proxied(second, prompt, conversation=name, project="/srv/app")
+        for second, prompt, name in [(3, 9, "~title"), (5, 40, "~one"), (9, 60, "~one")]
+    ]
+    for step in order:
+        store(seen[step]) if step < len(seen) else total(db, 2, 100, 0)
+        home.index()
+    assert columns(home, "agent, input") == [("", 9), ("goose", 40), ("goose", 60)]
+
+
+def test_sessions_in_one_folder_do_not_share_a_part(home, db):
+    store(proxied(5, 40, project="/srv/app"))
+    for name in ("20261001_1", "20261001_2"):
+        total(db, 2, 100, 0, name=name)
+        home.index()
+    assert sorted(columns(home, "input")) == [(40,), (60,), (100,)]

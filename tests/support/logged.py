@@ -18,9 +18,9 @@ def iso(seconds):
     return f"2026-10-01T10:{seconds // 60:02}:{seconds % 60:02}.000Z"
 
 
-def proxied(second, *counts, conversation="~one", model="gpt-5", agent=""):
+def proxied(second, *counts, conversation="~one", model="gpt-5", agent="", project=""):
     """A request from a client that names neither itself nor its conversation."""
-    thread, at = Thread(agent, conversation), START + round(second * 1000)
+    thread, at = Thread(agent, conversation, project), START + round(second * 1000)
     return Turn(f"{conversation} {at}", at, thread, model, Usage(*counts), source="proxy")
 
 

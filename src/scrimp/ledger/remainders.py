@@ -84,7 +84,7 @@ def _family(db: Ledger, started: int) -> Iterator[Turn]:
     for session, totals in family.items():
         db.executemany(
             "DELETE FROM observations WHERE session = ? AND at = ? AND source = 'remainder'",
-            [(session, total.at) for total in totals],
+            [(session, total.at) for total in totals if total.usage],
         )
         # Later requests matter only to a fork, and each restart of the count begins a family.
         ends = [total.until for total in totals]

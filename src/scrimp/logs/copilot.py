@@ -12,7 +12,7 @@ from msgspec import Raw, Struct, field
 from msgspec.structs import astuple, replace
 
 from scrimp.core.jsonish import decode
-from scrimp.core.turn import Count, Entry, Findings, Thread, Usage
+from scrimp.core.turn import Count, Entry, Findings, Thread, Total, Usage
 from scrimp.logs.context import Context
 from scrimp.logs.counts import GrossUsage, request, summed
 from scrimp.logs.reader import LogReader, milliseconds
@@ -86,6 +86,7 @@ class Reader(LogReader):
     sums: dict[str, list[int]] = {}  # by model, at the last exit
     itemised: bool = False  # whether a request has been logged since then
     replies: int = 0  # in this run
+    began: int = 0  # when this run did
     context: Context = field(default_factory=Context)
 
     @classmethod
@@ -111,6 +112,8 @@ class Reader(LogReader):
             self._exit(event, {m: each.numbers() for m, each in data.model_metrics.items()}, found)
         elif event.type in _MESSAGES and not thread.subagent:
             self._message(event.type, data, found)
+        if event.type in _RUNS and event.timestamp:
+            self.began = milliseconds(event.timestamp)
 
     def pause(self, found: Findings) -> None:
         self.context.pause(found)
@@ -144,6 +147,8 @@ class Reader(LogReader):
             if (usage := Usage(*counts)).total:
                 name = f"{event.id} {at} {model}"
                 found.turns.append(summed(name, at, self.thread, model, usage, requests))
+                if self.began:  # The run's count starts from nothing.
+                    found.totals.append(Total(self.thread, self.began, self.began, {}, until=0))
         self.sums, self.replies, self.itemised = sums or self.sums, 0, False
 
     def _gained(self, sums: dict[str, list[int]]) -> dict[str, list[int]]:

@@ -17,6 +17,7 @@ from scrimp.ledger import queries
 from scrimp.ledger.cards import USAGE_COLUMNS
 from scrimp.ledger.database import Ledger
 from scrimp.ledger.runs import runs_of
+from scrimp.ledger.sums import SPLIT
 from scrimp.ledger.writer import record
 from scrimp.pricing.catalogue import Catalogue
 from scrimp.system.files import exists, replacing
@@ -30,7 +31,7 @@ _MAX_COUNT, _MAX_AT = 10**12, 10**13
 
 _THREAD = "json_array(agent, sessions.name, project, subagent, role)"
 _JOINS = "JOIN threads ON threads.id = thread JOIN sessions ON sessions.id = threads.session"
-# The other ledger works out again the remainders that have totals behind them.
+# The other ledger works out again the remainders that have totals or a split sum behind them.
 _LINES = (
     f"""SELECT json_array('turn', key, json_array('', at, {_THREAD}, models.name,
             json_array({USAGE_COLUMNS}), tier, json(entries), json_array(billing, account),
@@ -38,7 +39,8 @@ _LINES = (
             purpose, source, evidence, requests, json(nullif(exchange, ''))))
         FROM observations AS o {_JOINS}
             JOIN models ON models.id = model JOIN payers ON payers.id = payer
-        WHERE source != 'remainder' OR counted ORDER BY at, o.id""",
+        WHERE source != 'remainder' OR iif({SPLIT}, evidence != 'estimated', counted)
+        ORDER BY at, o.id""",
     f"""SELECT json_array('total', json_array({_THREAD}, started, at, json(CAST(usage AS TEXT)),
             json(iif(forked, 'true', 'false')), until))
         FROM totals {_JOINS} ORDER BY started, at""",
