@@ -7,6 +7,7 @@ import pytest
 from scrimp.config.settings import Settings
 from scrimp.core.turn import Findings
 from scrimp.proxy import status_files
+from scrimp.proxy.live_settings import LiveSettings
 from scrimp.proxy.recorder import Recorder
 from scrimp.reports.snapshot import validate_snapshot
 from scrimp.system.faults import faults_path
@@ -22,7 +23,7 @@ def read(folder, name):
 
 def record(*batches, **settings):
     files = status_files.StatusFiles(Settings(**settings))
-    recorder = Recorder(Settings(), [files])
+    recorder = Recorder(LiveSettings(Settings()), [files])
     for turns in batches:
         recorder.add(Findings(turns))
         recorder.flush()

@@ -11,7 +11,6 @@ from contextlib import suppress
 from msgspec import Raw, Struct
 from msgspec.structs import replace
 
-from scrimp.config.settings import Settings, load_settings
 from scrimp.core.jsonish import BAD_DATA
 from scrimp.core.times import now_ms
 from scrimp.core.tokens import estimate
@@ -20,10 +19,10 @@ from scrimp.guard.decisions import decide
 from scrimp.guard.rules import Situation, Verdict, needs_ledger, verdicts
 from scrimp.guard.standing import Standing, read_standing
 from scrimp.ledger.database import Ledger
+from scrimp.proxy.live_settings import LiveSettings
 from scrimp.proxy.metering import Metering, payer_of
 from scrimp.proxy.routing import Refused, Route
 from scrimp.system.faults import note_fault
-from scrimp.system.folders import config_file_name, stamp
 from scrimp.wire.api import Api, Headers
 from scrimp.wire.tail import parsed, tail_of, text_size, texts
 
@@ -47,8 +46,8 @@ class Outgoing(Struct):
 class Guard:
     """Spend is kept in memory. `refresh` is a recorder's listener, and alone reads the ledger."""
 
-    def __init__(self, settings: Settings, metering: Metering) -> None:
-        self._settings, self._metering, self._stamp = settings, metering, stamp(config_file_name())
+    def __init__(self, live: LiveSettings, metering: Metering) -> None:
+        self._live, self._settings, self._metering = live, live.now, metering
         self._standing: Standing | None = None
         self._fresh_until = 0.0
         self._worker = ThreadPoolExecutor(1, "guard")
@@ -100,7 +99,7 @@ class Guard:
     def _watch(self) -> None:
         """A request is judged from memory, which must be fresh even after a quiet spell."""
         while not self._closed.wait(_STALE_S / 2):
-            if self.blocks_on_spend or stamp(config_file_name()) != self._stamp:
+            if self.blocks_on_spend or self._live.refresh() is not self._settings:
                 self._follow_settings()
 
     def _warn(self) -> None:
@@ -111,11 +110,9 @@ class Guard:
             self._judge(self._waiting.popleft(), False)
 
     def _follow_settings(self) -> None:
-        """A shared proxy outlives an edit to the limits. A broken edit changes nothing."""
         try:
-            if (latest := stamp(config_file_name())) != self._stamp:
-                self._stamp, self._fresh_until = latest, 0
-                self._settings = replace(self._settings, guard=load_settings().guard)
+            if (latest := self._live.refresh()) is not self._settings:
+                self._settings, self._fresh_until = latest, 0
             if needs_ledger(self._settings.guard) and time.monotonic() > self._fresh_until:
                 self._fresh_until = time.monotonic() + _STALE_S
                 self._metering.record(Findings())  # Other processes add to the ledger too.
@@ -151,7 +148,7 @@ class Guard:
             opening = tail.opening and not asked.previous
             system = parsed(asked.system) if asked.system and opening else None
             text = "\n".join(texts([system, tail.new])).encode(errors="replace")
-            secrets = self._metering.redactor.kinds(text)
+            secrets = self._live.redactor.kinds(text)
         if limits.size_tokens and applies("size"):
             earlier = outgoing.earlier_tokens if asked.previous else 0
             tokens = earlier + estimate(text_size(outgoing.body), asked.model)

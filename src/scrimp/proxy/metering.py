@@ -4,7 +4,6 @@ import os
 import re
 import time
 from collections.abc import Callable
-from functools import cached_property
 
 from msgspec.structs import astuple, replace
 
@@ -30,10 +29,10 @@ from scrimp.core.turn import (
 )
 from scrimp.proxy.conversations import Conversation, Conversations, plain_thread
 from scrimp.proxy.drafts import DRAFTS, Draft
+from scrimp.proxy.live_settings import LiveSettings
 from scrimp.proxy.routing import Route, credential, possible_credentials
 from scrimp.proxy.terminals import Terminal
 from scrimp.proxy.trials import Trials
-from scrimp.shrink.redaction import Redactor
 from scrimp.system.faults import note_fault
 from scrimp.system.secret_names import redacted_name
 from scrimp.wire.api import Api, Asked, Headers
@@ -53,23 +52,20 @@ _TITLE = re.compile(r'"title"\s*:\s*"((?:[^"\\]|\\.)+)"')
 class Metering:
     """What the requests of one proxy share."""
 
-    def __init__(self, record: Callable[[Findings], None], patterns: list[str]) -> None:
-        self.record, self._patterns = record, patterns
+    def __init__(self, record: Callable[[Findings], None], settings: LiveSettings) -> None:
+        self.record, self.settings = record, settings
         self.conversations = Conversations()
         self.ids: Recent[str, None] = Recent(1000)  # of replies, since some relays reuse one
         self.requests = 0
         self.trials = Trials()
-
-    @cached_property
-    def redactor(self) -> Redactor:
-        return Redactor(self._patterns)
 
     def thread_of(self, api: Api, route: Route, headers: Headers, asked: Asked) -> Thread:
         """The one that the request will be recorded under."""
         named = self.conversations.thread_of(
             api, named_by_headers(asked, headers), *_sender(route, headers)
         )
-        return Thread(*[redacted_name(name, tuple(self._patterns)) for name in astuple(named)])
+        patterns = tuple(self.settings.now.redact)
+        return Thread(*[redacted_name(name, patterns) for name in astuple(named)])
 
     def assigned(
         self, api: Api, route: Route, headers: Headers, body: bytes
@@ -230,7 +226,7 @@ class Measurement:
         for key in possible_credentials(self._route, self._headers):
             text = text.replace(key, "[redacted:key]")
         text = well_formed(text[:20_000])
-        return " ".join(self._metering.redactor.text(text).split())[:most]
+        return " ".join(self._metering.settings.redactor.text(text).split())[:most]
 
 
 def named_by_headers(asked: Asked, headers: Headers) -> Asked:

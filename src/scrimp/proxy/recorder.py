@@ -11,8 +11,10 @@ from scrimp.config.settings import Settings
 from scrimp.core.errors import ScrimpError
 from scrimp.core.turn import Findings
 from scrimp.ledger import journal
+from scrimp.ledger.cards import reprice
 from scrimp.ledger.database import Ledger, open_ledger, transaction
 from scrimp.ledger.writer import record
+from scrimp.proxy.live_settings import LiveSettings
 from scrimp.system.faults import note_fault
 from scrimp.system.files import write_atomically
 from scrimp.system.folders import data_folder
@@ -35,8 +37,14 @@ def collect_events(db: Ledger, _stored: Findings) -> None:
 class Recorder:
     """While the ledger is unusable, findings wait in memory, then in a file for the next run."""
 
-    def __init__(self, settings: Settings, listeners: Sequence[Listener] = ()) -> None:
-        self._settings, self._listeners = settings, listeners
+    def __init__(
+        self,
+        settings: LiveSettings,
+        listeners: Sequence[Listener] = (),
+        repriced: Callable[[Ledger], None] = lambda _db: None,
+    ) -> None:
+        self._settings, self._listeners, self._repriced = settings, listeners, repriced
+        self._priced_by: Settings | None = None
         self._waiting: deque[Findings] = deque()
         self._writing = threading.Lock()
         self._wake, self._closed = threading.Event(), threading.Event()
@@ -68,7 +76,7 @@ class Recorder:
         self._thread.join()
         if not self.flush():
             for findings in self._waiting:
-                redact_names(findings, self._settings.redact)
+                redact_names(findings, self._settings.now.redact)
             try:
                 content = msgspec.json.encode(list(self._waiting))
                 write_atomically(self._spool / f"{os.urandom(8).hex()}.json", content)
@@ -100,10 +108,12 @@ class Recorder:
         for position in range(count):
             batch.extend(self._waiting[position])
         try:
-            redact_names(batch, self._settings.redact)
+            settings = self._settings.refresh()
+            redact_names(batch, settings.redact)
             with open_ledger(wait_s=2) as db:
+                self._reprice(db, settings)
                 with transaction(db):
-                    record(db, batch, self._settings.catalogue())  # Prices may be refreshed.
+                    record(db, batch, settings.catalogue())  # Prices may be refreshed.
                     journal.append_requests(db, batch.turns)
                 self._forget(count)
                 self._announce(db, batch)
@@ -112,6 +122,16 @@ class Recorder:
         except Exception as error:  # Trying again cannot help, and would hold up all the rest.
             note_fault("recording a request", error)
             self._forget(count)
+
+    def _reprice(self, db: Ledger, settings: Settings) -> None:
+        """The ledger keeps rates for days ahead, which would outlast an edit to the prices."""
+        if settings is not self._priced_by and self._settings.has_users_prices:
+            try:
+                reprice(db, settings.catalogue())
+                self._repriced(db)
+                self._priced_by = settings
+            except Exception as error:  # The batch is stored all the same.
+                note_fault("repricing", error)
 
     def _forget(self, count: int) -> None:
         for _ in range(count):

@@ -16,7 +16,6 @@ from msgspec import Struct
 from multidict import CIMultiDict
 from xxhash import xxh3_64_hexdigest
 
-from scrimp.config.settings import Settings
 from scrimp.core.jsonish import BAD_DATA
 from scrimp.core.times import DAY_MS, now_ms
 from scrimp.core.turn import UNNAMED, Cleared, Feature, Findings, Refusal, Saving, Usage
@@ -34,6 +33,7 @@ from scrimp.proxy.chains import Chains
 from scrimp.proxy.chats import Chats
 from scrimp.proxy.conversations import conversation_key
 from scrimp.proxy.drafts import DRAFTS, Draft
+from scrimp.proxy.live_settings import LiveSettings
 from scrimp.proxy.metering import agent_of, is_coding_agent, named_by_headers, payer_of
 from scrimp.proxy.routing import Route
 from scrimp.proxy.shortener import Shortener, copy_name
@@ -89,11 +89,11 @@ class Change(Struct):
 
 
 class Saver:
-    def __init__(self, record: Callable[[Findings], None], settings: Settings) -> None:
+    def __init__(self, record: Callable[[Findings], None], settings: LiveSettings) -> None:
         self._skeletons = Skeletons()
         self._record, self._planner = record, Planner(self._skeletons)
-        self._shortener = Shortener(settings.redact)
-        self._chats = Chats(settings, self._skeletons)
+        self._shortener = Shortener(settings)
+        self._chats = Chats(settings.now, self._skeletons)
         self._chains = Chains()
         # Work on text takes turns on this thread, so that it holds up no stream.
         self._worker = ThreadPoolExecutor(1, "shortener")
@@ -117,7 +117,10 @@ class Saver:
         """A recorder's listener: storing a request has looked its rates up."""
         if any(turn.requests and turn.model not in self._rates for turn in stored.turns):
             self._rates = dict.fromkeys((t.model for t in stored.turns), Rates()) | self._rates
-            self._rates |= habits.latest_rates(db)
+            self.read_rates(db)
+
+    def read_rates(self, db: Ledger) -> None:
+        self._rates |= habits.latest_rates(db)
 
     async def prepare(
         self, api: Api, route: Route, headers: Headers, body: bytes, draft: Draft | None

@@ -29,6 +29,7 @@ from scrimp.proxy.bridges import Bridges
 from scrimp.proxy.dashboard import Dashboard
 from scrimp.proxy.guarding import Guard
 from scrimp.proxy.listening import host_problem, loop_problem
+from scrimp.proxy.live_settings import LiveSettings
 from scrimp.proxy.metering import Metering
 from scrimp.proxy.outbound import MAX_HEADER_BYTES, Outbound
 from scrimp.proxy.price_watch import PriceWatch
@@ -58,7 +59,7 @@ class Proxy:
     def __init__(self, settings: Settings, shared: bool = False) -> None:
         if problem := host_problem(settings) or loop_problem(settings):
             raise ScrimpError(problem)
-        self.settings, self._shared = settings, shared
+        self.settings, self._live, self._shared = settings, LiveSettings(settings), shared
         network = network_variables(dict(os.environ))
         self.default = Terminal(
             upstreams=all_upstreams(settings.upstreams), network=network, choices=settings.choices()
@@ -70,14 +71,15 @@ class Proxy:
         self._began = time.monotonic()
 
     async def start(self) -> None:
-        settings = self.settings
+        settings, live = self.settings, self._live
         self.outbound = Outbound()
         self.bridges = Bridges(self.outbound.session)
-        saver = Saver(lambda findings: self.recorder.add(findings), settings)
-        self.metering = Metering(lambda findings: self.recorder.add(findings), settings.redact)
-        guard = Guard(settings, self.metering)
+        saver = Saver(lambda findings: self.recorder.add(findings), live)
+        self.metering = Metering(lambda findings: self.recorder.add(findings), live)
+        guard = Guard(live, self.metering)
         listeners: list[Listener] = [guard.refresh, self._status_files, saver.learn_rates]
-        self.recorder = Recorder(settings, [*listeners, PriceWatch(settings), collect_events])
+        listeners += [PriceWatch(settings), collect_events]
+        self.recorder = Recorder(live, listeners, saver.read_rates)
         self._recalling = asyncio.create_task(saver.recall())
         if guard.blocks_on_spend:  # Or the first requests would pass a budget that is spent.
             self.recorder.add(Findings())

@@ -4,7 +4,6 @@ import re
 import sqlite3
 import time
 from collections.abc import Sequence
-from functools import cached_property
 
 import msgspec
 from msgspec import Raw, Struct
@@ -16,7 +15,7 @@ from scrimp.planner.clearing import Tiny
 from scrimp.planner.cuts import Cut
 from scrimp.planner.transcript import Boundary, Result, Transcript, set_text
 from scrimp.proxy.branches import Branch, is_random, reply_from
-from scrimp.shrink.redaction import Redactor
+from scrimp.proxy.live_settings import LiveSettings
 from scrimp.system.faults import note_fault
 from scrimp.wire.content import said_in
 from scrimp.wire.items import Item, Items, Returned, read_item
@@ -45,8 +44,8 @@ class Followed(Struct, gc=False):
 class Shortener:
     """For one thread at a time."""
 
-    def __init__(self, patterns: list[str]) -> None:
-        self.cuts, self._patterns = Cuts(), patterns
+    def __init__(self, settings: LiveSettings) -> None:
+        self.cuts, self._settings = Cuts(), settings
         self._followed: Recent[str, Followed] = Recent(FOLLOWED)
 
     def follow(self, key: str, reader: Items, messages: Sequence[Raw], branch: Branch) -> Followed:
@@ -166,14 +165,10 @@ class Shortener:
                         if copy_name(whole) == named[1]:
                             self._save_copy(named[1], whole.text, ["restored"])
 
-    @cached_property
-    def _redactor(self) -> Redactor:
-        return Redactor(self._patterns)
-
     def _save_copy(self, name: str, whole: str, transforms: list[str]) -> None:
         from scrimp.system.receipts import save_receipt
 
-        save_receipt(name, self._redactor.data(whole.encode()), "proxy", transforms)
+        save_receipt(name, self._settings.redactor.data(whole.encode()), "proxy", transforms)
 
 
 def copy_name(result: Result | Returned) -> str:
