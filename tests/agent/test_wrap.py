@@ -8,6 +8,7 @@ import select
 import shutil
 import signal
 import stat
+import subprocess
 import sys
 import tempfile
 import time
@@ -201,11 +202,28 @@ def test_binary_data_reaches_a_file_exactly(home):
     assert (home.path / "copy").read_bytes() == data
 
 
-def test_a_patch_captured_in_temporary_files_is_redacted(home):
-    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+@pytest.mark.parametrize("temporary", [tempfile.TemporaryFile, tempfile.NamedTemporaryFile])
+def test_a_patch_captured_in_temporary_files_is_redacted(home, temporary):
+    with temporary() as out, temporary() as err:
         home.start("wrap", "--", "cat", home.write("p", PATCH), stdout=out, stderr=err).wait()
         out.seek(0)
         assert b"+key [redacted:github-token]\n" in out.read()
+
+
+@pytest.mark.parametrize("redirect", ["> copy", "> copy 2> errors", ">> copy 2>> errors"])
+def test_a_shells_redirection_is_exact_even_when_the_shell_is_captured(home, redirect):
+    home.write("p", PATCH)
+    argv = "sh", "-c", f'umask 077; "$0" wrap -- cat p {redirect}', SCRIMP
+    with tempfile.NamedTemporaryFile() as out, tempfile.NamedTemporaryFile() as err:
+        subprocess.run(argv, stdout=out, stderr=err, check=True)
+    assert (home.path / "copy").read_text() == PATCH
+
+
+def test_a_program_that_saves_a_patch_through_a_temporary_file_gets_it_exactly(home):
+    with tempfile.NamedTemporaryFile() as out, open("errors", "w") as err:
+        home.start("wrap", "--", "cat", home.write("p", PATCH), stdout=out, stderr=err).wait()
+        out.seek(0)
+        assert out.read() == PATCH.encode()
 
 
 @pytest.mark.parametrize("source", ['"$0" wrap -- cat p', '"$0" compress < p'])

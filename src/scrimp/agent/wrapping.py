@@ -36,8 +36,9 @@ def _run(argv: list[str], mode: Mode) -> int:
     out, err = os.fstat(STDOUT), os.fstat(STDERR)
     together = os.path.samestat(out, err) and out.st_ino != 0
     # Whatever captures a command for a reader takes both streams alike; `>` and `|` divert one.
-    # A file with no name is a capture too.
-    to_file = stat.S_ISREG(out.st_mode) and out.st_nlink > 0 and not together
+    # A file with no name is a capture too, and so is a pair of temporary files.
+    captured = together or out.st_nlink == 0 or (_is_temporary(STDOUT) and _is_temporary(STDERR))
+    to_file = stat.S_ISREG(out.st_mode) and not captured
     unalike = stat.S_IFMT(out.st_mode) != stat.S_IFMT(err.st_mode)
     diverted = to_file or ((unalike or _parent_diverted(out, err)) and not os.isatty(STDOUT))
 
@@ -68,6 +69,13 @@ def _run(argv: list[str], mode: Mode) -> int:
     if count := channel.screen.spared:
         _say(f"The file holds {plural(count, 'secret')}, since a patch or binary must be exact.")
     return code
+
+
+def _is_temporary(descriptor: int) -> bool:
+    """As mkstemp leaves a file: private, and open for reading too, which `>` never does."""
+    with suppress(OSError):
+        return os.fstat(descriptor).st_mode == stat.S_IFREG | 0o600 and not os.read(descriptor, 0)
+    return False
 
 
 def _parent_diverted(out: os.stat_result, err: os.stat_result) -> bool:
