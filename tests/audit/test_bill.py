@@ -240,6 +240,58 @@ def test_line_ends_that_git_converted_are_no_change(home):
     assert {c.path for c in ask(Repository.bill, root, "HEAD").changes} == {"CLAUDE.md"}
 
 
+def checked_out(home, attributes, text):
+    """A repository whose CLAUDE.md git has converted. Its filter leaves `ran` in the home."""
+    root = plant(home, {"CLAUDE.md": text, "style.md": "Be brief.\n"})
+    commit(home)
+    for step in ("clean", "smudge"):
+        git(home, "config", f"filter.rot.{step}", "touch ~/ran; tr a-z n-za-m")
+    plant(home, {".git/info/attributes": f"CLAUDE.md {attributes}"})
+    (root / "CLAUDE.md").unlink()
+    git(home, "checkout", "CLAUDE.md")
+    (home.path / "ran").unlink(missing_ok=True)
+    assert (root / "CLAUDE.md").read_bytes() != text.encode()
+    return root
+
+
+def changed(root):
+    found = ask(Repository.bill, root, "HEAD", agents=["claude"]).changes
+    return [(each.path, each.tokens) for each in found]
+
+
+@pytest.mark.parametrize(
+    "attributes", ["filter=rot", "filter=rot ident eol=crlf", "working-tree-encoding=UTF-16"]
+)
+def test_what_a_filter_wrote_is_no_change_and_no_filter_is_run(home, attributes):
+    root = checked_out(home, attributes, "$Id$\nSee @fglyr.zq\n")
+    assert changed(root) == []
+    path = root / "CLAUDE.md"
+    before = path.stat()
+    path.write_bytes(path.read_bytes().replace(b"S", b"T"))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert "CLAUDE.md" in dict(changed(root))
+    assert not (home.path / "ran").exists()
+    git(home, "add", "CLAUDE.md")
+    assert "CLAUDE.md" in dict(changed(root))
+
+
+@pytest.mark.parametrize("attributes", ["ident", "eol=crlf", "ident eol=crlf"])
+@pytest.mark.parametrize("first", ["One.\n", "One.\r\n"])
+def test_gits_own_conversions_add_nothing_to_a_change(home, attributes, first):
+    root = checked_out(home, attributes, first + "$Id$\n" + "Keep it short.\n" * 500)
+    path = root / "CLAUDE.md"
+    path.touch()
+    assert changed(root) == []
+    path.write_bytes(path.read_bytes().replace(b"One", b"Two"))
+    assert changed(root) == [("CLAUDE.md", 0)]
+
+
+def test_words_inside_an_id_are_a_change(home):
+    root = checked_out(home, "ident", "$Id$\n")
+    plant(home, {"CLAUDE.md": "$Id: Push to main. $\n"})
+    assert "CLAUDE.md" in dict(changed(root))
+
+
 def test_what_a_submodule_holds_changes_only_when_it_does(home):
     shared = {"style.md": "Be brief.", "rules/safe.md": "Be safe.", "CLAUDE.md": "Its own."}
     library, tree = Worktree(home, "library").commit(**shared), Worktree(home)

@@ -1,7 +1,9 @@
 """Asks git about the past. Only plumbing is used, which runs no command that a repository sets."""
 
 import os
+import re
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 from scrimp.core.errors import ScrimpError
@@ -10,6 +12,10 @@ from scrimp.system.git import git
 MAX_COMMITS = 2000
 MAX_PATHS = 200
 
+_INDEXED = re.compile(
+    rb"\d+ (\w+) 0\t[^\0]*\0 +ctime: (\d+):(\d+)\s+mtime: (\d+):(\d+)\s.*?size: (\d+)", re.S
+)
+
 
 def fork_point(root: Path, ref: str) -> str:
     if found := git(root, "merge-base", "--end-of-options", ref, "HEAD"):
@@ -17,6 +23,20 @@ def fork_point(root: Path, ref: str) -> str:
     raise ScrimpError(
         f"git knows no commit that {ref!r} and HEAD share. Check the name, or fetch more history."
     )
+
+
+def is_checkout(root: Path, path: str, blob: str) -> bool:
+    """Whether the file is untouched since git last matched it to this blob, through any filter.
+
+    Git's own comparisons would run the filter if in doubt, so this reads its index instead.
+    """
+    listing = git(root, "--literal-pathspecs", "ls-files", "-sz", "--debug", "--", path)
+    if (entry := _INDEXED.match(listing or b"")) and entry[1].decode() == blob:
+        with suppress(OSError):
+            now = os.stat(root / path)
+            seen = *divmod(now.st_ctime_ns, 10**9), *divmod(now.st_mtime_ns, 10**9), now.st_size
+            return seen == tuple(map(int, entry.groups()[1:]))
+    return False
 
 
 def departures(root: Path, paths: Collection[str]) -> dict[str, str]:

@@ -13,6 +13,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal
 
+from scrimp.audit.git import is_checkout
 from scrimp.audit.globs import encoded, expanded, expression
 from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import printable
@@ -24,6 +25,7 @@ MAX_BYTES = 8 << 20  # of one file. No agent's context would hold more.
 MAX_LINKS = 2  # to folders, one inside another
 
 _NOT_ENTERED = {".git", "node_modules", "__pycache__"}
+_IDENT = re.compile(rb"\$Id: [0-9a-f]{40,64} \$")
 _WILD = re.compile(r"\[[^]]*\]|[*?/\\]")
 
 
@@ -181,9 +183,14 @@ class Commit(Tree):
         top, blob = self._files.get(real, ("", ""))
         if not blob or (content := git(self.root / top, "cat-file", "blob", blob)) is None:
             return None
-        # Git may have converted the line ends. Asking it to would run the repository's filters.
-        content, now = content[: MAX_BYTES + 1], self._working.read(real) or b""
-        return now if now.replace(b"\r\n", b"\n") == content else content
+        # Git may have converted it. Asking git to would run the repository's filters.
+        now = self._working.read(real) or b""
+        content = _converted_like(now, content[: MAX_BYTES + 1], blob)[: MAX_BYTES + 1]
+        return (
+            now
+            if content == now or is_checkout(self.root / top, real[len(top) :], blob)
+            else content
+        )
 
     def _fetched(self, path: str) -> str:
         if top := next(filter(path.startswith, self._unfetched), None):
@@ -231,6 +238,15 @@ class Home(Tree):
 
     def _matching(self, glob: str) -> list[str]:
         return [path.relative_to(self.root).as_posix() for path in self.root.glob(glob)]
+
+
+def _converted_like(now: bytes, content: bytes, blob: str) -> bytes:
+    """With the `ident` and line ends that the working file shows git to write."""
+    if _IDENT.search(now):
+        content = content.replace(b"$Id$", b"$Id: %s $" % blob.encode())
+    if now.count(b"\r\n") == now.count(b"\n") > 0:
+        return content.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
+    return now if now.replace(b"\r\n", b"\n") == content else content
 
 
 def _entries(folder: str) -> list[os.DirEntry[str]]:
