@@ -9,6 +9,8 @@ from scrimp.ledger.database import open_ledger, transaction
 from scrimp.ledger.writer import record
 from scrimp.reports.quota import quotas
 from support.claude_logs import line, reply, transcript
+from support.home import SCRIMP
+from support.terminal import Terminal
 from support.turns import at, store, turn
 
 NOW, HOUR = at("2026-10-20T12:10Z"), 3_600_000
@@ -140,3 +142,31 @@ def test_a_window_that_the_provider_no_longer_reports_is_left_out():
         (300, "reset"),
         (10_080, "current"),
     ]
+
+
+@pytest.mark.parametrize("columns", [40, 60, 80])
+def test_the_overview_and_replay_fit_a_narrow_screen(home, columns):
+    def check(*args):
+        shown = home.scrimp(*args, env={"COLUMNS": str(columns), "LINES": "70"}).stdout
+        commands = "${EDITOR"  # One is copied, and so is never broken.
+        assert max(len(each) for each in shown.splitlines() if commands not in each) <= columns
+        return " ".join(shown.split())
+
+    now = round(time.time() * 1000)
+    for n in range(14):
+        for hours_ago in (1.2, 1):
+            use(hours_ago, f"s{n}", 900_000_000, now=now, project=f"/srv/a-rather-long-name-{n}")
+    use(1, "other", account=HOME, now=now)
+    read(1.1, 45, 100, 10_080, now=now)
+    check("replay")
+    shown = check()
+    assert all(each in shown for each in ("read 1h", "estimated block", "(estimated)", "peak $"))
+    assert "export CLAUDE_CODE_PROMPT_CACHE_TTL=1h" in check("--demo")
+    assert "not your usage." in check("replay", "--demo")
+
+
+@pytest.mark.parametrize("command", ["overview", "replay"])
+def test_an_empty_history_is_explained_within_a_narrow_terminal(home, command):
+    with Terminal(home, SCRIMP, command, columns=40) as terminal:
+        lines = terminal.finish().splitlines()
+    assert max(len(each) for each in lines if "/" not in each) <= 40

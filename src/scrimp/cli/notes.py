@@ -4,6 +4,7 @@ import textwrap
 
 import click
 
+from scrimp.cli.output import screen_width
 from scrimp.cli.table import text_width
 from scrimp.core.formats import money, plural, printable, share
 from scrimp.ledger.savings import Saved
@@ -31,7 +32,20 @@ def cost_title(total: Row) -> str:
 
 
 def heading(title: str, demo: bool) -> list[str]:
-    return [click.style(title, bold=True), *[click.style(DEMO, fg="yellow")] * demo]
+    width = screen_width()
+    sample = [click.style(line, fg="yellow") for line in wrapped(DEMO, width)]
+    return titled(title, width) + sample * demo
+
+
+def titled(title: str, width: int) -> list[str]:
+    return [click.style(line, bold=True) for line in wrapped(title, width)]
+
+
+def labelled(label: str, text: str, width: int, most_lines: int | None = None) -> list[str]:
+    """The text goes on under itself. The label may be styled."""
+    indent = text_width(click.unstyle(label))
+    first, *rest = wrapped(text, max(20, width - indent), most_lines)
+    return [label + first, *(" " * indent + line for line in rest)]
 
 
 def unpriced_note(total: Row, team: bool) -> str:

@@ -6,7 +6,7 @@ import click
 
 from scrimp.cli import notes, options
 from scrimp.cli.history import History, open_history
-from scrimp.cli.output import print_json, print_lines, screen_height, screen_width
+from scrimp.cli.output import print_json, print_lines, print_prose, screen_height, screen_width
 from scrimp.cli.overview_quota import quota_lines
 from scrimp.cli.table import fit, text_width
 from scrimp.core.formats import money, plural, printable, share, short_count
@@ -55,7 +55,7 @@ def command(
             changes = list(map(advice_record, _advice(history)))
             print_json(_record(found) | {"quotas": windows, "advice": changes, "demo": demo})
         elif not found.models:
-            print_lines(history.why_empty())
+            print_prose(history.why_empty())
         else:
             print_lines(screen := _screen(found, subscriptions, history))
             # This may have a month of conversations to analyse, so the rest is printed first.
@@ -73,22 +73,19 @@ def _fitting_advice(best: list[Advice], room: int) -> list[str]:
     """Long reasons are cut first, and then the smallest savings are left out."""
     if len(lines := _advice_lines(best, None)) <= room:
         return lines
-    return _advice_lines(best[: max(1, (room - 2) // 2)], 1)
+    return _advice_lines(best[: max(1, (room - len(_advice_lines(best[:1], 1))) // 2 + 1)], 1)
 
 
 def _advice_lines(best: list[Advice], most_lines: int | None) -> list[str]:
-    lines = [
-        "",
-        click.style(f"What would have saved most, last {DAYS} days (estimated)", bold=True),
-    ]
-    indent = len(money(best[0].saving))
+    width, digits = screen_width(), len(money(best[0].saving))
+    lines = ["", *notes.titled(f"What would have saved most, last {DAYS} days (estimated)", width)]
     for each in best:
-        text = printable(f"{each.title}: {each.reason}")
-        width = max(20, screen_width() - indent - 2)
-        first, *rest = notes.wrapped(text, width, most_lines)
-        rest.append(click.style(printable(each.command), fg="cyan"))
-        lines.append(f"{click.style(money(each.saving).rjust(indent), fg='green')}  {first}")
-        lines += [f"{'':{indent}}  {line}" for line in rest]
+        saving = click.style(money(each.saving).rjust(digits), fg="green")
+        text, command = printable(f"{each.title}: {each.reason}"), printable(each.command)
+        lines += notes.labelled(f"{saving}  ", text, width, most_lines)
+        # A command is copied, so it gives up its indent but is never broken.
+        indent = digits + 2 if digits + 2 + text_width(command) <= width else 0
+        lines.append(" " * indent + click.style(command, fg="cyan"))
     return lines
 
 
@@ -122,7 +119,7 @@ def _screen(found: Overview, subscriptions: list[Subscription], history: History
     for chart, top, shares in _LAYOUTS:
         sections = [
             *(quota_lines(each, history, projects, width, shares) for each in subscriptions),
-            [*notes.heading(title, history.demo), *_totals(found), *_saved(found, width)],
+            [*notes.heading(title, history.demo), *_totals(found, width), *_saved(found, width)],
             _chart(found, width, chart) if chart and found.recent.spend.cost else [],
             _rankings(found, projects, width, top) if top else [],
         ]
@@ -133,7 +130,7 @@ def _screen(found: Overview, subscriptions: list[Subscription], history: History
     return lines
 
 
-def _totals(found: Overview) -> list[str]:
+def _totals(found: Overview, width: int) -> list[str]:
     rows = {
         "Today": found.today,
         "This month": found.month,
@@ -141,11 +138,19 @@ def _totals(found: Overview) -> list[str]:
         "All time": found.all_time,
     }
     widest = max(len(notes.cost(row)) for row in rows.values())
-    return [
-        f"{name:<14}{click.style(notes.cost(row).rjust(widest), fg='green', bold=True)}"
-        f"  {short_count(row.spend.tokens):>6} tokens in {plural(row.spend.requests, 'request')}"
+    parts = [
+        (
+            f"{name:<14}{click.style(notes.cost(row).rjust(widest), fg='green', bold=True)}",
+            f"  {short_count(row.spend.tokens):>6} tokens",
+            f" in {plural(row.spend.requests, 'request')}",
+        )
         for name, row in rows.items()
     ]
+    for kept in (3, 2, 1):
+        lines = ["".join(each[:kept]) for each in parts]
+        if max(map(_visible, lines)) <= width:
+            break
+    return lines
 
 
 def _saved(found: Overview, width: int) -> list[str]:
@@ -157,7 +162,9 @@ def _saved(found: Overview, width: int) -> list[str]:
         safe = f"{money(outcome.safe)} of {money(outcome.observe)}"
         safe += f" ({share(outcome.safe, outcome.observe)})"
         rows["Last replay"] = f"safe saves {safe}{lean} (estimated)"
-    return [f"{name:<14}{text}"[:width] for name, text in rows.items()]
+    return [
+        line for name, text in rows.items() for line in notes.labelled(f"{name:<14}", text, width)
+    ]
 
 
 def _chart(found: Overview, width: int, rows: int) -> list[str]:
@@ -171,7 +178,10 @@ def _chart(found: Overview, width: int, rows: int) -> list[str]:
         bars = (_BARS[min(max(height - floor, 0), steps)] for height in heights)
         line = "".join((bar * max(1, day_width - 1)).ljust(day_width) for bar in bars)
         lines.append(click.style(line if not lines else line.rstrip(), fg="cyan"))
-    lines[0] += click.style(f" {label}", dim=True)
+    if TREND_DAYS * day_width + len(label) < width:
+        lines[0] += click.style(f" {label}", dim=True)
+    else:
+        lines.insert(0, click.style(label, dim=True))
     first = next(iter(found.trend))
     axis = f"{first:%b} {first.day}".ljust((TREND_DAYS - 1) * day_width - 4) + "today"
     return [*lines, click.style(axis, dim=True)]

@@ -2,6 +2,7 @@
 
 import click
 
+from scrimp.cli import notes
 from scrimp.cli.history import History
 from scrimp.cli.table import clipped
 from scrimp.core.formats import money, plural, printable, short_duration, window_name
@@ -20,22 +21,23 @@ def quota_lines(
     """Conversations are listed under the first `shares` windows that have any."""
     agent = printable(found.agent or UNKNOWN)
     account = f", account {printable(found.account)}" * bool(found.account)
-    lines = [click.style(f"Your {agent} subscription{account}", bold=True)]
+    lines = notes.titled(f"Your {agent} subscription{account}", width)
     listed = [window for window in found.windows if window.shares][:shares]
     for window in found.windows:
         if window.used_percent is not None:
-            lines.append(_reading(window, window.used_percent, history))
+            lines += _reading(window, window.used_percent, history, width)
         elif window.resets_at or window.state == "reset":
-            lines.append(f"{window_name(window.minutes):<4}{_no_reading(window, history)}")
+            name = f"{window_name(window.minutes):<4}"
+            lines += notes.labelled(name, _no_reading(window, history), width)
         if window in listed:
             lines.append(click.style(clipped(_shares(window, projects), width), dim=True))
     if any(w.state == "unread" or (w.state == "reset" and w.shares) for w in found.windows):
         hint = f"No current quota reading. Start the agent with `scrimp run {agent}` to get one."
-        lines.append(click.style(hint, dim=True))
+        lines += notes.small_print(hint, width)
     return lines
 
 
-def _reading(window: Window, percent: float, history: History) -> str:
+def _reading(window: Window, percent: float, history: History, width: int) -> list[str]:
     filled = min(_BAR_CELLS, round(percent * _BAR_CELLS / 100))
     warn, critical = history.settings.warn_pct, history.settings.crit_pct
     colour = "red" if percent > critical else "yellow" if percent >= warn else "green"
@@ -45,7 +47,10 @@ def _reading(window: Window, percent: float, history: History) -> str:
     age = history.now - (window.read_at or 0)
     if window.state == "behind" or age > _OLD_MS:
         facts.append(f"read {short_duration(age)} ago")
-    return f"{window_name(window.minutes):<4}{bar} {used:>4}  {'; '.join(facts)}".rstrip()
+    gauge, said = f"{window_name(window.minutes):<4}{bar} {used:>4}", "; ".join(facts)
+    if len(click.unstyle(line := f"{gauge}  {said}".rstrip())) <= width or not said:
+        return [line]
+    return [gauge, *notes.labelled("    ", said, width)]
 
 
 def _no_reading(window: Window, history: History) -> str:

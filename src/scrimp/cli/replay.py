@@ -7,7 +7,7 @@ import click
 
 from scrimp.cli import notes, options
 from scrimp.cli.history import open_history
-from scrimp.cli.output import print_json, print_lines, screen_width
+from scrimp.cli.output import print_json, print_lines, print_prose, screen_width
 from scrimp.cli.progress import showing_progress
 from scrimp.cli.table import Column, table
 from scrimp.core.formats import money, plural, share
@@ -29,6 +29,7 @@ from scrimp.reports.savings import LEVERS
 from scrimp.system.cores import usable_cores
 
 _MAX_WIDTH = 100
+_NARROW = 50  # below this, a table's long title takes two lines
 _PROJECTS = 12
 _PAYERS = {
     "api": "API key",
@@ -75,8 +76,10 @@ def command(
     found = replay_view(sessions)
     if as_json:
         print_json(replay_record(found) | {"demo": history.demo})
+    elif empty:
+        print_prose(empty)
     else:
-        print_lines(empty or _screen(found, history.demo, min(screen_width(), _MAX_WIDTH)))
+        print_lines(_screen(found, history.demo, min(screen_width(), _MAX_WIDTH)))
 
 
 def _screen(found: Replay, demo: bool, width: int) -> list[str]:
@@ -97,9 +100,10 @@ def _screen(found: Replay, demo: bool, width: int) -> list[str]:
 def _profiles(title: str, outcome: Outcome, width: int) -> list[str]:
     rows = {"observe": 0, "safe": outcome.safe, "safe --keep-warm": outcome.warm}
     rows |= {"lean": outcome.lean} if outcome.has_lean else {}
-    rows |= {"one-hour setting, no proxy": outcome.setting} if outcome.setting else {}
+    setting = "1h cache, no proxy" if width < _NARROW else "one-hour setting, no proxy"
+    rows |= {setting: outcome.setting} if outcome.setting else {}
     columns = [
-        Column(title, rows),
+        Column(title.replace(", ", ",\n") if width < _NARROW else title, rows),
         Column("Cost", [money(outcome.observe - saved) for saved in rows.values()], right=True),
         Column("Saved", map(money, rows.values()), right=True, rank=1),
         Column("Of bill", [share(saved, outcome.observe) for saved in rows.values()], right=True),
@@ -129,6 +133,7 @@ def _levers(total: Outcome, width: int) -> list[str]:
 def _projects(projects: dict[str, Outcome], width: int) -> list[str]:
     names, rows = project_names(projects), list(projects.values())[:_PROJECTS]
     title = "Project" if len(projects) <= _PROJECTS else f"Costliest {_PROJECTS} projects"
+    title = title.replace(" projects", "\nprojects") if width < _NARROW else title
     lean = [share(o.lean, o.observe) if o.has_lean else "-" for o in rows]
     columns = [
         Column(title, [names[project] for project in projects][:_PROJECTS], least=12),
@@ -145,8 +150,8 @@ def _suggestions(total: Outcome, width: int) -> list[str]:
     for each in suggestions(total):
         lines.append(click.style(each.command, fg="cyan"))
         said = f"would have saved {money(each.saving)}; it {each.reason}"
-        lines += [f"  {line}" for line in notes.wrapped(said, max(20, width - 2))]
-    return lines or ["No profile would have saved enough to matter."]
+        lines += notes.labelled("  ", said, width)
+    return lines or notes.wrapped("No profile would have saved enough to matter.", width)
 
 
 def _basis(found: Replay) -> list[str]:
