@@ -22,7 +22,7 @@ from scrimp.core.turn import Usage
 from scrimp.ledger import latest, queries
 from scrimp.ledger.calendar import Calendar, find_zone
 from scrimp.ledger.database import Ledger, open_ledger
-from scrimp.logs.agents import only_agents
+from scrimp.logs.agents import default_agents
 from scrimp.logs.indexer import index
 from scrimp.pricing.rates import usd
 from scrimp.proxy.embedded import RunningProxy
@@ -136,7 +136,7 @@ def load_rollups(
     settings = _chosen(settings)
     with _history(settings) as (db, calendar):
         span = calendar.span(since, until)
-        found = report(db, Question(kind, calendar, now_ms(), span, only_agents(settings.sources)))
+        found = report(db, Question(kind, calendar, now_ms(), span, default_agents(db, settings)))
     plain = msgspec.json.encode({"rows": records(found), "totals": figures(found.total)})
     return msgspec.json.decode(plain, type=dict[str, Any])
 
@@ -157,7 +157,7 @@ def save_dashboard(
     settings = _chosen(settings)
     with _history(settings) as (db, calendar):
         span = calendar.span(since, until)
-        scope = Scope(db, calendar, now_ms(), span, only_agents(settings.sources))
+        scope = Scope(db, calendar, now_ms(), span, default_agents(db, settings))
         export_dashboard(scope, Path(os.path.expanduser(path)))
 
 

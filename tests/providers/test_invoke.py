@@ -38,6 +38,14 @@ def test_a_preset_is_billed_exactly_under_any_name(home, name, api):
     assert totals["cost_usd"] == said["cost_usd"] > 0
 
 
+def test_a_call_is_reported_whichever_logs_are_read(home):
+    preset = next(p for p in json.loads(data.read("providers.json")) if p["id"] == "anthropic")
+    home.configure('sources = ["claude"]')
+    with AnthropicApi() as server:
+        invoke(home, preset | {"id": "moved", "url": server.url + urlsplit(preset["url"]).path})
+    assert billed(home.report()["totals"]) == dict(server.served)
+
+
 def test_a_call_goes_through_the_companys_proxy_and_into_the_journal(home, tmp_path):
     company, host = PrivateAuthority(tmp_path), "llm.corp.test"
     preset = json.loads(data.read("providers.json"))[0] | {"url": f"https://{host}/v1/messages"}

@@ -4,16 +4,20 @@ import json
 import os
 import subprocess
 import time
+from urllib.parse import urljoin
+from urllib.request import urlopen
 
 import pytest
 from msgspec.structs import replace
 from rich.cells import cell_len
 
+import scrimp
 from scrimp.core.times import DAY_MS, now_ms
 from scrimp.core.turn import Entry, Findings, Thread
 from scrimp.ledger.database import open_ledger, transaction
 from scrimp.ledger.writer import record
 from scrimp.pricing.catalogue import Catalogue
+from support.browser import dashboard
 from support.turns import store, turn
 
 KINDS = ["daily", "weekly", "monthly", "session", "project", "model", "blocks"]
@@ -132,6 +136,18 @@ def test_source_limits_what_is_read_and_reported(home):
     done = home.scrimp("report", "-j", "--source", "claude", "--source", "codex")
     assert json.loads(done.stdout)["totals"]["total_tokens"] == 3
     assert "s.jsonl" in done.stderr
+
+
+def test_the_sources_setting_hides_only_the_agents_whose_logs_it_leaves_unread(home):
+    store(*(turn(tokens=2**n, agent=a) for n, a in enumerate(["claude", "codex", "invoke", ""])))
+    home.configure('sources = ["claude"]')
+    assert home.report()["totals"]["total_tokens"] == 13
+    assert scrimp.load_rollups()["totals"]["total_tokens"] == 13
+    with dashboard(home) as address, urlopen(urljoin(address, "/api/daily")) as reply:
+        assert json.load(reply)["totals"]["total_tokens"] == 13
+    assert home.report("daily", "--source", "claude")["totals"]["total_tokens"] == 1
+    pushed = home.scrimp("team", "push", "--dry-run").stdout.splitlines()
+    assert [json.loads(line)["agent"] for line in pushed] == ["claude"]
 
 
 def test_many_bad_files_are_named_briefly(home):

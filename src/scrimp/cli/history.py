@@ -16,7 +16,7 @@ from scrimp.core.times import now_ms
 from scrimp.ledger import queries
 from scrimp.ledger.calendar import Calendar, find_zone
 from scrimp.ledger.database import Ledger, open_ledger
-from scrimp.logs.agents import Agent, only_agents, select_agents
+from scrimp.logs.agents import Agent, default_agents, only_agents, select_agents
 from scrimp.logs.indexer import index
 from scrimp.reports.names import find_account, find_project
 from scrimp.system import inbox
@@ -73,9 +73,7 @@ def open_history(
     """The block reads one snapshot of the ledger, and must not write to it."""
     settings = load_settings()
     calendar = Calendar(find_zone(timezone or settings.timezone))
-    sources = settings.sources if sources is None else sources
-    agents = select_agents(sources)
-    only = only_agents(sources)
+    agents = select_agents(settings.sources if sources is None else sources)
     if demo:
         from scrimp.reports.demo import demo_path, fill_demo
     with open_ledger(demo_path() if demo else None) as db:
@@ -92,6 +90,7 @@ def open_history(
         if demo:
             fill_demo(db, calendar, now)
         with queries.snapshot(db):
+            only = default_agents(db, settings) if sources is None else only_agents(sources)
             if project:
                 only["project"] = _project(db, project)
             if account:

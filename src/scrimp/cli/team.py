@@ -94,11 +94,13 @@ def push(dry_run: bool, background: bool) -> None:
 
 
 def _batches(history: History, sent: dict[int, int]) -> Iterator[list[Parcel]]:
+    from scrimp.logs.agents import only_agents
     from scrimp.reports.layers.pooled import nameless_layers
     from scrimp.team.outgoing import batches
 
     layers_of = partial(nameless_layers, workers=usable_cores())
-    return batches(history.db, history.only.get("agent"), sent, layers_of)
+    agents = only_agents(history.settings.sources).get("agent")
+    return batches(history.db, agents, sent, layers_of)
 
 
 def _amount(requests: list[int]) -> str:

@@ -14,7 +14,8 @@ from scrimp import data
 from scrimp.config.adapters import Sessions, check_unique
 from scrimp.config.settings import Settings, load_settings
 from scrimp.core.errors import ScrimpError
-from scrimp.ledger.queries import Filter
+from scrimp.ledger.database import Ledger
+from scrimp.ledger.queries import Filter, values_of
 from scrimp.logs.places import existing, expand, store_version
 from scrimp.system.folders import config_file
 from scrimp.system.repository import is_inside
@@ -83,6 +84,14 @@ def select_agents(names: Sequence[str] | None) -> list[Agent]:
 
 def only_agents(names: Sequence[str] | None) -> Filter:
     return {"agent": [agent.id for agent in select_agents(names)]} if names else {}
+
+
+def default_agents(db: Ledger, settings: Settings) -> Filter:
+    """`sources` chooses among the agents that keep logs, and so hides no other client's spend."""
+    if not (only := only_agents(settings.sources)):
+        return {}
+    logless = {*values_of(db, "agent")} - {agent.id for agent in all_agents()}
+    return {"agent": [*only["agent"], *sorted(logless)]}
 
 
 def log_folders(agent: Agent, settings: Settings, known: Callable[[], list[str]]) -> list[str]:

@@ -16,7 +16,7 @@ from scrimp.ledger import queries
 from scrimp.ledger.calendar import Calendar, find_zone
 from scrimp.ledger.database import Ledger, open_ledger
 from scrimp.ledger.queries import ALL_TIME, Filter, Span
-from scrimp.logs.agents import only_agents
+from scrimp.logs.agents import default_agents
 from scrimp.reports import usage
 from scrimp.reports.demo import demo_path
 from scrimp.reports.names import find_account, find_project
@@ -77,7 +77,7 @@ def open_scope(
     else:
         raise BadQuery("`person` and `group` need `scrimp dashboard --team`.")
     with opened as db, queries.snapshot(db):
-        only = only_agents(None if team else settings.sources) | _filter(db, query)
+        only = ({} if team else default_agents(db, settings)) | _filter(db, query)
         yield Scope(db, calendar, now, calendar.span(since, query.until), only, demo, workers)
 
 
