@@ -1,9 +1,11 @@
 """The team ledger, on a real PostgreSQL."""
 
 import json
+import random
 import shutil
 import socket
 import subprocess
+import time
 import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
@@ -197,6 +199,65 @@ def test_a_request_with_no_shared_key_counts_once_between_a_proxy_and_a_log(team
     team.be("ann", "-logs").push(*others, turn(times[2], agent="gemini"))
     team.be("bob").push(turn(times[2], agent="gemini", anonymous=True))
     assert team.be("vera").requests() == 7
+
+
+def parcels(rows):
+    """Of machine, agent, source, time, key and output. The key is also the cost."""
+    found = {}
+    for machine, agent, source, when, key, output in rows:
+        new = outgoing.Parcel(len(found), 0, agent, "shop", machine)
+        row = key, when, 100, 0, 0, output, key, 1, 0, "api", "agent-reported", source, "model"
+        found.setdefault((machine, agent), new).turns.append(row)
+    return list(found.values())
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_accounts_pair_when_each_is_the_others_nearest(team, seed):
+    rng, midnight = random.Random(seed), at("2026-10-02T00:00Z")
+    rows = [
+        (
+            rng.randrange(3),
+            rng.choice(["", "gemini", "qwen"]),
+            rng.choice(["proxy", "log"]),
+            midnight + rng.randrange(-3, 3) * HOUR_MS + rng.choice([-1, 0, 1, 5000, 5001]),
+            key,
+            rng.randrange(12),
+        )
+        for key in rng.sample(range(1, 10**9), 300)
+    ]
+
+    def may_pair(live, logged):
+        return (
+            (live[2], logged[2], live[5]) == ("proxy", "log", logged[5])
+            and live[0] != logged[0]
+            and live[1] in ("", logged[1])
+            and -5000 <= logged[3] - live[3] <= HOUR_MS
+        )
+
+    def nearest(own):
+        twins = [each for each in rows if may_pair(own, each) or may_pair(each, own)]
+        return min(twins, key=lambda twin: (abs(twin[3] - own[3]), twin[4]), default=None)
+
+    paired = [r for r in rows if r[2] == "proxy" and (twin := nearest(r)) and nearest(twin) == r]
+    with open_server(team.url("ann")) as server:
+        for parcel in parcels(rows):
+            pushing.send(server, [parcel])
+    counted = [row[4] for row in rows if row not in paired]
+    summed = team.sql("ann", "SELECT sum(turns), sum(cost) FROM rollup WHERE tier = 0")
+    assert paired and summed == [(len(counted), sum(counted))]
+
+
+@pytest.mark.parametrize(("logs_machine", "requests"), [(1, 10_000), (0, 20_000)])
+def test_many_identical_requests_are_paired_quickly(team, logs_machine, requests):
+    times = [at("2026-10-01T12:00Z") + 300 * n for n in range(10_000)]
+    rows = [(0, "gemini", "proxy", when, when, 1) for when in times]
+    rows += [(logs_machine, "gemini", "log", when + 100, when + 1, 1) for when in times]
+    began = time.monotonic()
+    with open_server(team.url("ann")) as server:
+        server.execute("SET statement_timeout = '20s'")
+        pushing.send(server, parcels(rows))
+    assert time.monotonic() - began < 20
+    assert team.be("ann").requests() == requests
 
 
 def test_a_dry_run_shows_what_travels_which_is_no_label_path_or_text(team, home):

@@ -6,6 +6,7 @@ from typing import Any
 from scrimp.core.errors import ScrimpError
 from scrimp.ledger.matching import LOGGED_EARLY_MS, LOGGED_LATE_MS
 from scrimp.team.outgoing import LAYER_FIELDS, TURN_FIELDS, Parcel
+from scrimp.team.pairing import Account, paired
 from scrimp.team.server import Server, value
 from scrimp.team.tiers import DAY, month_core
 
@@ -31,31 +32,18 @@ def _rank(turn: str) -> str:
     return f"({turn}.doubt, -({tokens}), {turn}.cost IS NULL, {ties})"
 
 
-def _nearest(turn: str, source: str) -> str:
-    """Another machine's account from `source` that has this turn's counts, at about its time."""
-    early, late = LOGGED_EARLY_MS, LOGGED_LATE_MS
-    before, after = (early, late) if source == "log" else (late, early)
-    live, logged = ("b", "a") if source == "log" else ("a", "b")
-    return f"""
-        SELECT twin.* FROM turns AS twin
-        WHERE twin.only_in != '' AND twin.only_in = '{source}' AND twin.{_MINE}
-            AND twin.at BETWEEN {turn}.at - {before} AND {turn}.at + {after}
-            AND {" AND ".join(f"twin.{count} = {turn}.{count}" for count in _COUNTS)}
-            AND EXISTS (
-                SELECT FROM conversations AS a, conversations AS b
-                WHERE a.id = twin.conversation AND a.{_MINE} AND a.machine != b.machine
-                    AND b.id = {turn}.conversation AND b.{_MINE}
-                    AND {live}.agent IN ('', {logged}.agent)
-                OFFSET 0)
-        ORDER BY abs(twin.at - {turn}.at), twin.key LIMIT 1"""
-
-
-# The proxy's account gives way to a log's if each is the other's nearest, so none pairs twice.
+# What `paired` chooses from: these days' accounts whose counts both a proxy and a log have.
 _PAIRED = f"""
-    SELECT FROM ({_nearest("own", "log")}) AS logged,
-        LATERAL ({_nearest("logged", "proxy")}) AS live
-    WHERE live.key = own.key"""
-
+    SELECT kind, only_in, machine, agent, at, key, conversation FROM (
+        SELECT dense_rank() OVER alike AS kind, only_in, at, key, conversation,
+            min(only_in) OVER same != max(only_in) OVER same AS mixed
+        FROM unnest(%s::int[]) AS days (wanted), LATERAL (
+            SELECT * FROM turns WHERE day = wanted AND {_MINE} AND only_in != '' OFFSET 0) AS own
+        WINDOW alike AS (ORDER BY {", ".join(_COUNTS)}), same AS (PARTITION BY {", ".join(_COUNTS)})
+    ) AS found, LATERAL (
+        SELECT machine, agent FROM conversations WHERE id = conversation AND {_MINE} OFFSET 0
+    ) AS named
+    WHERE mixed"""
 
 # OFFSET 0 keeps each subquery a lookup in its index, whatever the planner's statistics say.
 _CLEAR = f"""
@@ -78,7 +66,8 @@ _FROM_TURNS = f"""
         WHERE day = first / {DAY} AND {_MINE} AND NOT EXISTS (
             SELECT FROM turns AS other
             WHERE other.key = own.key AND other.{_MINE} AND {_rank("other")} < {_rank("own")}
-            OFFSET 0) AND (only_in != 'proxy' OR NOT EXISTS ({_PAIRED}))
+            OFFSET 0) AND (conversation, key) NOT IN (
+                SELECT * FROM unnest(%(conversations)s::bigint[], %(keys)s::bigint[]))
         GROUP BY 1, 2, 3, 4, 5, 6
     ) AS sums, LATERAL (
         SELECT agent, project FROM conversations WHERE id = conversation AND {_MINE} OFFSET 0
@@ -124,13 +113,17 @@ def send(server: Server, parcels: Sequence[Parcel]) -> None:
 
 def sum_again(server: Server, days: Iterable[int]) -> None:
     """Makes this member's rollup of these UTC days, and of their months, that of their turns."""
-    whole = [(day * DAY, (day + 1) * DAY) for day in sorted(days)]
+    days = sorted(days)
+    near = list({day + shift for day in days for shift in (-1, 0, 1)})
+    twice = list(paired(map(Account._make, server.execute(_PAIRED, (near,)))))
+    skipped = {"conversations": [a.conversation for a in twice], "keys": [a.key for a in twice]}
+    whole = [(day * DAY, (day + 1) * DAY) for day in days]
     months = sorted({month_core(first) for first, _ in whole})
     for tier, stretches in enumerate((whole, whole, months)):
         firsts, lasts = [first for first, _ in stretches], [last for _, last in stretches]
         values = {"tier": tier, "firsts": firsts, "lasts": lasts}
         server.execute(_CLEAR, values)
-        server.execute(_FROM_BELOW if tier else _FROM_TURNS, values)
+        server.execute(_FROM_BELOW if tier else _FROM_TURNS, values | skipped)
 
 
 def _copy(
