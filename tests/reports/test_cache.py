@@ -2,12 +2,18 @@
 
 import json
 import time
+from urllib.parse import urljoin
+from urllib.request import urlopen
 
 import pytest
+from msgspec.structs import replace
 
+from scrimp.core.turn import Usage
+from support.browser import dashboard
 from support.counting_api import RATES, CountingApi, tokens
 from support.mcp_server import prose
 from support.proxy import ANTHROPIC_HEADERS, serving
+from support.turns import store, turn
 
 SUMMARY = "This session is being continued from a previous conversation. " + prose("types", 9000)
 
@@ -112,3 +118,18 @@ def test_the_figures_are_those_of_the_providers_own_counts(home):
     assert view["hit_percent"] == round(100 * read / (read + written), 1)
     saved = read * (RATES["input"] - RATES["read"]) - written * (RATES["5m"] - RATES["input"])
     assert view["saved_usd"] == pytest.approx(saved / 1e6)
+
+
+@pytest.mark.parametrize("priced_too", [False, True])
+def test_money_with_no_known_price_is_null(home, priced_too):
+    own = [turn(f"2026-10-01T12:{n}0Z", model="homemade") for n in (1, 2)]
+    store(*(replace(each, usage=Usage(cache_write=50_000)) for each in own))
+    if priced_too:
+        store(turn("2026-10-01T12:30Z", session="priced"))
+    with dashboard(home) as address, urlopen(urljoin(address, "/dashboard/api/cache")) as reply:
+        served = json.load(reply)
+    for view in (cache(home, "--since", "2026-10-01"), served):
+        [cause], [rebuild] = view["causes"], view["rebuilds"]
+        assert view["saved_usd"] == (0 if priced_too else None)
+        assert {each["extra_cost_usd"] for each in (view, cause, rebuild)} == {None}
+        assert (cause["cents"], cause["share_percent"]) == (None, None)

@@ -166,6 +166,7 @@ def test_an_unpriced_model_has_tokens_and_no_dollars(home):
     view = layers(home)
     assert (view["totals"]["cost_usd"], view["totals"]["unpriced_requests"]) == (None, 3)
     assert node(view, "files")["carried_tokens"] == 20_010
+    assert {(each["cost_usd"], each["cents"]) for each in view["layers"]} == {(None, None)}
     for command in ("layers", "cache"):
         shown = home.scrimp(command).stdout
         assert ("$" in shown, "no known price" in shown) == (False, True)
@@ -242,6 +243,8 @@ def test_an_unpriced_subagent_beside_a_priced_conversation_is_not_free(home):
         "returned": False,
         "own work": True,
     }
+    assert node(view, "subagents", "scout", "own work")["cost_usd"] is None
+    assert [run["cost_usd"] for run in view["runs"]] == [None]
     shown = home.scrimp("layers").stdout
     assert re.search(r"^Subagents .* >\$0\.08 ", shown, re.M)
     assert len(re.findall(r"^scout .* unpriced$", shown, re.M)) == 2

@@ -46,9 +46,8 @@ def layers(project: Path, session: str) -> str:
 
 def cache(project: Path, session: str) -> str:
     view = cache_view(selection := _conversation(project, session))
-    priced = selection.total.spend.known_cost is not None
-    saved = money(round(view.saved_usd * PICO_PER_USD) if priced else None)
-    lost = known_money(view.extra_cost_usd, not priced or any(c.unpriced for c in view.causes))
+    saved = money(None if view.saved_usd is None else round(view.saved_usd * PICO_PER_USD))
+    lost = known_money(view.extra_cost_usd, any(c.unpriced for c in view.causes))
     lines = [
         _heading(selection),
         f"Hit rate {view.hit_percent or 0}%; saved against no caching: {saved}",

@@ -14,7 +14,7 @@ from scrimp.cli.selecting import MAX_WIDTH, heading, open_selection, selecting
 from scrimp.cli.table import Column, table
 from scrimp.core.formats import known_money, money, plural, short_count, short_duration
 from scrimp.pricing.rates import PICO_PER_USD
-from scrimp.reports.cache import Cache, cache_view
+from scrimp.reports.cache import Cache, by_cost, cache_view
 from scrimp.reports.layers.records import CAUSES
 from scrimp.reports.layers.selection import Selection
 from scrimp.reports.names import session_names
@@ -68,14 +68,14 @@ def _summary(view: Cache, selection: Selection, width: int) -> list[str]:
     prompts = f"of {short_count(spend.tokens - spend.output)} prompt tokens came from the cache"
     rows = [("Hit rate", f"{view.hit_percent or 0:.1f}%", prompts)]
     rebuilds = plural(len(view.rebuilds), "rebuild")
-    if spend.known_cost is None:
+    if view.saved_usd is None:
         rows.append(("Rebuilds", f"{len(view.rebuilds):,}", ""))
     else:
-        saved, extra = (round(usd * PICO_PER_USD) for usd in (view.saved_usd, view.extra_cost_usd))
+        saved, extra = round(view.saved_usd * PICO_PER_USD), view.extra_cost_usd
         rows.append(("Saved", money(saved), "against no caching, after paying for the writes"))
         lost = f"to {rebuilds}, out of {notes.cost(selection.total)}"
         partial = any(cause.unpriced for cause in view.causes)
-        figure = money(None if partial and not extra else extra, partial)
+        figure = money(None if extra is None else round(extra * PICO_PER_USD), partial)
         rows.append(("Lost", figure, lost if view.rebuilds else "as nothing was rebuilt"))
     widest = max(len(figure) for _, figure, _ in rows)
     return [
@@ -103,7 +103,7 @@ def _causes(view: Cache, selection: Selection, width: int) -> list[str]:
 def _rebuilds(
     view: Cache, history: History, selection: Selection, most: int, width: int
 ) -> list[str]:
-    costliest = nlargest(most, view.rebuilds, key=lambda row: (row.extra_cost_usd, row.tokens))
+    costliest = nlargest(most, view.rebuilds, key=by_cost)
     rows = sorted(costliest, key=lambda row: row.at)
     title = "Rebuilt" if len(rows) == len(view.rebuilds) else f"Costliest {most}"
     sessions = session_names([row.session for row in rows])

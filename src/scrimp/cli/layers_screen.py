@@ -32,10 +32,10 @@ _LEGEND = (
 _Opens = Callable[[Node, int, str], bool]
 
 
-def node_cost(cents: int, dollars: float, unpriced: bool) -> str:
-    if unpriced:
-        return money(cents * CENT if dollars else None, partial=True)
-    return "<$0.01" if dollars > 0 and not cents else money(cents * CENT)
+def node_cost(cents: int | None, dollars: float | None, unpriced: bool) -> str:
+    if cents is None or dollars is None:
+        return money(None)
+    return "<$0.01" if dollars > 0 and not (cents or unpriced) else money(cents * CENT, unpriced)
 
 
 def share(percent: float | None, unpriced: bool) -> str:
@@ -127,9 +127,10 @@ class Screen:
             columns.append(column("Share", shares, "", 1))
         barred = self._priced and self._width >= _BARS_FROM
         lines = table(columns, self._width - (_BAR_WIDTH + 1) * barred, total)
-        most = max([node.cost_usd for node in nodes], default=0)
+        most = max([node.cost_usd or 0 for node in nodes], default=0)
         for position, (depth, node) in enumerate(rows, 2):
-            bar = _bar(node.cost_usd / most) if barred and most and node.share_percent else ""
+            cost = node.cost_usd if barred and node.share_percent else None
+            bar = _bar(cost / most) if cost and most else ""
             lines[position] = click.style(lines[position], bold=not depth or None)
             lines[position] += bar and click.style(f" {bar}", fg="cyan", dim=bool(depth))
         return lines

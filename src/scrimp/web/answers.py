@@ -9,7 +9,7 @@ from scrimp.config.settings import load_settings
 from scrimp.ledger import queries
 from scrimp.ledger.queries import ALL_TIME
 from scrimp.reports import advice as advising
-from scrimp.reports.cache import Cache, cache_view
+from scrimp.reports.cache import Cache, by_cost, cache_view
 from scrimp.reports.layers.records import CAUSES, TITLES
 from scrimp.reports.layers.selection import Selection, select
 from scrimp.reports.layers.view import ROWS, Layers, layers_view
@@ -97,7 +97,7 @@ def cache(scope: Scope) -> Cache:
 
 def cache_of(selection: Selection) -> Cache:
     found = cache_view(selection)
-    return replace(found, rebuilds=nlargest(ROWS, found.rebuilds, lambda r: r.extra_cost_usd))
+    return replace(found, rebuilds=nlargest(ROWS, found.rebuilds, by_cost))
 
 
 ANSWERS: dict[str, Callable[[Scope], object]] = {

@@ -49,4 +49,5 @@ def handle(event: Event) -> None:
 
 
 def _figures(node: Node) -> dict[str, object]:
-    return {"tokens": node.added_tokens, "calls": node.calls, "cost_usd": round(node.cost_usd, 6)}
+    cost = node.cost_usd and round(node.cost_usd, 6)
+    return {"tokens": node.added_tokens, "calls": node.calls, "cost_usd": cost}

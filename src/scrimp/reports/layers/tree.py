@@ -19,8 +19,8 @@ class Node(Struct, gc=False):
     calls: int
     added_tokens: int  # counted once each
     carried_tokens: int  # counted on every later request that held them
-    cost_usd: float
-    cents: int  # rounded so that siblings add up to their parent
+    cost_usd: float | None
+    cents: int | None  # rounded so that siblings add up to their parent
     share_percent: float | None  # of the whole bill
     children: list[Node]  # costliest first; one named "…" stands for those past the limit
     unpriced: bool = False  # the cost leaves out requests with no known price
@@ -33,6 +33,22 @@ _Placed = tuple[tuple[str, ...], Part]
 def layer_tree(parts: Iterable[Part], bill: int, limit: int | None) -> list[Node]:
     placed = [(_path(part), part) for part in parts]
     return _Grower(bill, limit).nodes(placed, (), whole_cents(bill))
+
+
+def dollars(picodollars: float) -> float:
+    return round(picodollars) / PICO_PER_USD
+
+
+def known_dollars(picodollars: float, unpriced: bool) -> float | None:
+    """A sum of nothing but unpriced requests is unknown, and not free."""
+    return dollars(picodollars) or (None if unpriced else 0.0)
+
+
+def known_figures(
+    picodollars: float, cents: int, share: float | None, unpriced: bool
+) -> tuple[float | None, int | None, float | None]:
+    known = known_dollars(picodollars, unpriced)
+    return (None, None, None) if known is None else (known, cents, share)
 
 
 def whole_cents(picodollars: float) -> int:
@@ -104,6 +120,6 @@ class _Grower:
             calls = sum([p.calls for _, p in group if not of_tools or p.layer in _OF_TOOLS])
         added, carried = sum([p.added for _, p in group]), sum([p.carried for _, p in group])
         share = round(100 * cost / self._bill, 1) if self._bill else None
-        dollars = round(cost) / PICO_PER_USD
-        tokens, unpriced = (round(added), round(carried)), any(p.unpriced for _, p in group)
-        return Node(name, "", calls, *tokens, dollars, cents, share, [], unpriced)
+        unpriced = any(p.unpriced for _, p in group)
+        money = known_figures(cost, cents, share, unpriced)
+        return Node(name, "", calls, round(added), round(carried), *money, [], unpriced)

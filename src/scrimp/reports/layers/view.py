@@ -6,11 +6,11 @@ from heapq import nlargest
 from msgspec import Struct
 
 from scrimp.core.turn import Evidence
-from scrimp.pricing.rates import PICO_PER_USD, usd
+from scrimp.pricing.rates import usd
 from scrimp.reports.layers.analysis import Conversation, merged
 from scrimp.reports.layers.records import Cause, Layer, Run
 from scrimp.reports.layers.selection import Selection
-from scrimp.reports.layers.tree import OWN_WORK, RETURNED, Node, layer_tree
+from scrimp.reports.layers.tree import OWN_WORK, RETURNED, Node, dollars, known_dollars, layer_tree
 from scrimp.reports.records import Record, figures, utc
 
 ROWS = 25
@@ -48,7 +48,7 @@ class RunRow(Struct, gc=False):
     requests: int
     calls: int
     total_tokens: int
-    cost_usd: float
+    cost_usd: float | None
     unpriced: bool
 
 
@@ -115,19 +115,15 @@ def layers_view(
     )
 
 
-def dollars(picodollars: float) -> float:
-    return round(picodollars) / PICO_PER_USD
-
-
 def conversation_row(each: Conversation) -> ConversationRow:
     analysis, times = each.analysis, (utc(each.first_at), utc(each.last_at))
-    cost = usd(analysis.cost) if analysis.cost or not analysis.unpriced else None
+    cost = known_dollars(analysis.cost, analysis.unpriced > 0)
     names = each.agent, each.session, each.project, each.label
     return ConversationRow(*names, *times, analysis.requests, cost, analysis.unpriced > 0)
 
 
 def _run_row(run: Run, session: str) -> RunRow:
-    sums = run.requests, run.calls, run.tokens, dollars(run.cost), run.unpriced
+    sums = run.requests, run.calls, run.tokens, known_dollars(run.cost, run.unpriced), run.unpriced
     return RunRow(utc(run.at), session, run.subagent, run.role, *sums)
 
 

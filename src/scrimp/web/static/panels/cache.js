@@ -18,7 +18,7 @@ export const rebuilds = {
     if (!data.causes.length) return nothing(data.totals.requests ? "The cache was never rebuilt." : "No requests in this period.");
     const causes = [
       ["Cause", (row) => name(sentence(row.title)), ".wide"],
-      ["", (row) => meter((100 * row.extra_cost_usd) / data.extra_cost_usd, "var(--cache_rebuilds)"), ".roomy"],
+      ["", (row) => meter(data.extra_cost_usd ? (100 * row.extra_cost_usd) / data.extra_cost_usd : 0, "var(--cache_rebuilds)"), ".roomy"],
       ["Times", (row) => count(row.rebuilds), ".number.quiet"],
       ["Extra cost", (row) => knownMoney(row.cents / 100, row.unpriced), ".number"],
     ];
@@ -30,7 +30,7 @@ export const rebuilds = {
       ["Tokens", (row) => shortCount(row.tokens), ".number.quiet.roomy"],
       ["Extra cost", (row) => knownMoney(row.extra_cost_usd, row.unpriced), ".number"],
     ];
-    const share = data.totals.cost_usd ? `, ${percent((100 * data.extra_cost_usd) / data.totals.cost_usd)} of the spend` : "";
+    const share = data.totals.cost_usd && data.extra_cost_usd !== null ? `, ${percent((100 * data.extra_cost_usd) / data.totals.cost_usd)} of the spend` : "";
     const caching = data.saved_usd < 0 ? `cost ${money(-data.saved_usd)} more than none` : `still saved ${money(data.saved_usd)}`;
     const extra = knownMoney(data.extra_cost_usd, data.causes.some((row) => row.unpriced));
     return [
