@@ -3,13 +3,14 @@
 import os
 import sqlite3
 import sys
+import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from scrimp.core.errors import ScrimpError
-from scrimp.system.files import file_lock, private_opener
+from scrimp.system.files import file_lock, private_folder, private_opener
 from scrimp.system.folders import data_folder
 
 Ledger = sqlite3.Connection
@@ -17,6 +18,8 @@ Ledger = sqlite3.Connection
 APPLICATION_ID = int.from_bytes(b"scrp")
 _OLDEST_SQLITE = (3, 35)  # for RETURNING, MATERIALIZED and ON CONFLICT with no target
 _MIGRATIONS = Path(__file__).with_name("migrations")
+_MIGRATION_WAIT_S = 600
+_CREATING = threading.Lock()
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _REMEDIES = {
     sqlite3.SQLITE_BUSY: "Another process is holding it; try again.",
@@ -96,18 +99,14 @@ def _code(error: sqlite3.DatabaseError) -> int:
 def _create(path: Path) -> int:
     # Closing any descriptor of a file drops the process's locks on it, so never open one in use.
     try:
-        if not path.exists():
-            with _exclusively(path):
-                if not path.exists():
-                    open(path, "ab", opener=private_opener).close()
+        with _CREATING:
+            if not path.exists():
+                private_folder(path.parent)
+                open(path, "ab", opener=private_opener).close()
         return path.stat().st_ino
     except OSError as error:
         remedy = _REMEDIES[sqlite3.SQLITE_CANTOPEN]
         raise ScrimpError(f"Cannot create the ledger {path}: {error.strerror}. {remedy}") from None
-
-
-def _exclusively(path: Path) -> AbstractContextManager[object]:
-    return file_lock(Path(f"{path}.lock"))
 
 
 def _connect(path: Path, wait_s: float) -> Ledger:
@@ -115,8 +114,7 @@ def _connect(path: Path, wait_s: float) -> Ledger:
     try:
         migrations = sorted(os.listdir(_MIGRATIONS))
         if _version(db, path, len(migrations)) < len(migrations):
-            with _exclusively(path):
-                _migrate(db, _version(db, path, len(migrations)), migrations)
+            _migrate(path, migrations)
         db.executescript("PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY")
     except BaseException:
         db.close()
@@ -139,18 +137,30 @@ def _version(db: Ledger, path: Path, newest: int) -> int:
     return int(version)
 
 
-def _migrate(db: Ledger, version: int, migrations: list[str]) -> None:
-    db.executescript("PRAGMA page_size = 8192; PRAGMA journal_mode = WAL")
-    for number, name in enumerate(migrations[version:], version + 1):
+def _migrate(path: Path, migrations: list[str]) -> None:
+    """Many processes may try at once. The first to get the write lock does it all."""
+    with closing(sqlite3.connect(path, timeout=_MIGRATION_WAIT_S, autocommit=True)) as db:
+        deadline = time.monotonic() + _MIGRATION_WAIT_S
+        while True:
+            try:
+                db.executescript("PRAGMA page_size = 8192; PRAGMA journal_mode = WAL")
+                break
+            except sqlite3.OperationalError as error:  # SQLite does not wait for this change.
+                if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.005)
+        db.execute("BEGIN IMMEDIATE")
+        for name in migrations[_version(db, path, len(migrations)) :]:
+            db.executescript((_MIGRATIONS / name).read_text("utf-8"))
         db.executescript(
-            f"BEGIN IMMEDIATE; {(_MIGRATIONS / name).read_text('utf-8')};"
-            f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {number}; COMMIT"
+            f"PRAGMA application_id = {APPLICATION_ID};"
+            f"PRAGMA user_version = {len(migrations)}; COMMIT"
         )
 
 
 def _set_aside(path: Path, inode: int) -> str:
     kept = f"{path}.damaged-{time.strftime('%Y%m%d-%H%M%S')}-{inode}"
-    with _exclusively(path):
+    with file_lock(Path(f"{path}.lock")):
         if not path.exists() or path.stat().st_ino != inode:
             return "The ledger was damaged, and another process has set it aside."
         for suffix in ("-wal", "-shm", ""):
