@@ -1,7 +1,6 @@
 """The indexer gives the same ledger however the logs grow, break or are interrupted."""
 
 import gzip
-import io
 import json
 import os
 import random
@@ -20,7 +19,7 @@ from scrimp.config.settings import load_settings
 from scrimp.core.subjects import MEDIA_SIZE
 from scrimp.core.turn import Entry
 from scrimp.ledger.database import open_ledger
-from scrimp.logs import indexer, scanner
+from scrimp.logs import indexer, lines, scanner
 from scrimp.logs.agents import LogFile, all_agents
 from support.home import billed
 from support.splitting import read_in_runs
@@ -217,25 +216,10 @@ def test_names_past_the_limit_are_replaced_and_stay_apart(home):
         assert [name[:-6] for (name,) in set(home.sql(query))] == ["[too long] "] * 2
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_lines_come_whole_wherever_the_blocks_end(monkeypatch, seed):
-    rng = random.Random(seed)
-    monkeypatch.setattr(scanner, "MAX_RECORD_BYTES", 40)
-    for _ in range(200):
-        monkeypatch.setattr(scanner, "_BLOCK_BYTES", rng.randrange(1, 40))
-        lines = [b"%d" % n * rng.randrange(50) + b"\n" for n in range(rng.randrange(10))]
-        lines += [b"x" * rng.choice([1, 39, 90])] * rng.randrange(2)
-        blocks = list(scanner._blocks(io.BytesIO(b"".join(lines))))
-        assert [line for block, size in blocks for line in block or [size]] == [
-            line if len(line) <= 40 else len(line) for line in lines
-        ]
-        assert all(size == len(b"".join(block)) for block, size in blocks if block)
-
-
 @pytest.mark.parametrize("block_bytes", [64, 1000])
 def test_an_overlong_line_is_skipped_and_named(home, monkeypatch, block_bytes):
     monkeypatch.setattr(scanner, "MAX_RECORD_BYTES", 2000)
-    monkeypatch.setattr(scanner, "_BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(lines, "_BLOCK_BYTES", block_bytes)
     path = home.write(LOG, reply(1) + result(1, LONG) + reply(2))
     assert home.index().problems == {str(path): "line 2: it is over the limit of 128 MB"}
     home.write(LOG, reply(3), append=True)
@@ -322,11 +306,11 @@ STEPWISE = """
 import sys
 from scrimp.config.settings import load_settings
 from scrimp.ledger.database import open_ledger
-from scrimp.logs import indexer, scanner
+from scrimp.logs import indexer, lines, scanner
 from scrimp.logs.agents import all_agents
 
 indexer.POOL_FROM_BYTES, indexer._COMMIT_TURNS = 0, 10
-scanner.STRETCH_BYTES = scanner._BLOCK_BYTES = 100_000
+scanner.STRETCH_BYTES = lines._BLOCK_BYTES = 100_000
 with open_ledger() as db:
     indexer.index(db, load_settings(), all_agents(), lambda *_: print(flush=True), int(sys.argv[1]))
 """

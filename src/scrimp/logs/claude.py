@@ -19,6 +19,7 @@ from scrimp.logs.claude_records import (
     parse,
     parse_lines,
 )
+from scrimp.logs.lines import Block
 from scrimp.logs.reader import MAX_WAITING, LogReader, milliseconds
 from scrimp.wire.anthropic_content import NO_CALL, Calls, add_entries, preamble
 from scrimp.wire.anthropic_usage import (
@@ -96,13 +97,15 @@ class Reader(LogReader, gc=False):
         return cls(thread, session, login_beside(path))
 
     def read(self, record: bytes, found: Findings) -> None:
-        if problems := self._read([parse(record)], found):
+        if problems := self.read_lines([parse(record)], found):
             raise ValueError(problems[0])
 
-    def read_lines(self, lines: list[bytes], found: Findings) -> dict[int, str]:
-        return self._read(parse_lines(lines), found)
+    def lines_of(self, block: Block) -> list[Record | ToolResult | bytes]:
+        return parse_lines(block)
 
-    def _read(self, lines: list[Record | ToolResult | bytes], found: Findings) -> dict[int, str]:
+    def read_lines(
+        self, lines: list[Record | ToolResult | bytes], found: Findings
+    ) -> dict[int, str]:
         problems = {}
         for position, line in enumerate(lines):
             try:

@@ -6,8 +6,9 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Raw, Struct
 
-from scrimp.core.jsonish import BAD_DATA, decode
+from scrimp.core.jsonish import decode
 from scrimp.core.turn import Usage
+from scrimp.logs.lines import LONG_LINE, Block
 from scrimp.wire.anthropic_content import result_size
 from scrimp.wire.anthropic_usage import ApiUsage, Message
 
@@ -92,7 +93,6 @@ _BILLING_KINDS = ("assistant", "cost-state")
 #: The id of a call, and the size of its result.
 ToolResult = tuple[str, int]
 
-_LONG_LINE = 2000
 _NEAR = 400
 _COPY = b',"toolUseResult":'
 _RESULT_HEAD = re.compile(
@@ -101,35 +101,26 @@ _RESULT_HEAD = re.compile(
 ).match
 
 
-def parse_lines(lines: list[bytes]) -> list[Record | ToolResult | bytes]:
-    """A line that does not decode at once is left as it is.
-
-    Decoding many lines and then reading them is a quarter faster than alternating.
-    """
-    records: list[Record | ToolResult | bytes] = []
-    decode_line = _RECORD.decode
-    for line in lines:
-        try:
-            records.append((len(line) > _LONG_LINE and _long_result(line)) or decode_line(line))
-        except BAD_DATA:
-            records.append(line)
-    return records
+def parse_lines(block: Block) -> list[Record | ToolResult | bytes]:
+    return block.decoded(_RECORD.decode, _long_result)
 
 
-def _long_result(line: bytes) -> ToolResult | None:
+def _long_result(line: bytes | bytearray, first: int, last: int) -> ToolResult | None:
     """Lines that hold a tool's result are most of a transcript, and are measured without decoding.
 
     They hold it twice, the second time under a key that comes after the message: soon if the
     result is a mere receipt, and else seldom much before the middle. Quotes inside strings are
     escaped, so text cannot pass for that key.
     """
-    if (head := _RESULT_HEAD(line)) is None or not line.endswith((b"}\n", b"}\r\n", b"}")):
+    if (head := _RESULT_HEAD(line, first, last)) is None or not line.endswith(
+        (b"}\n", b"}\r\n", b"}"), first, last
+    ):
         return None
     start = head.end()
-    if (copy := line.find(_COPY, start, start + _NEAR)) < 0:
-        middle = (start + len(line)) // 2 - _NEAR
-        if (copy := line.find(_COPY, middle)) < 0:
-            copy = line.find(_COPY, start)
+    if (copy := line.find(_COPY, start, start + _NEAR)) < 0 or copy >= last:
+        middle = (start + last) // 2 - _NEAR
+        if (copy := line.find(_COPY, middle, last)) < 0:
+            copy = line.find(_COPY, start, last)
     if copy < 0 or (end := line.rfind(b"}]}", start, copy)) < 0:
         return None
     if line[end - 1] not in b'"]':
@@ -146,4 +137,4 @@ def parse(line: bytes) -> Record | ToolResult:
         if decode(_KIND, line).type in _BILLING_KINDS:
             raise
         return Record()
-    return (len(line) > _LONG_LINE and _long_result(line)) or record
+    return (len(line) > LONG_LINE and _long_result(line, 0, len(line))) or record

@@ -41,6 +41,7 @@ from scrimp.logs.codex_records import (
     usage_of,
 )
 from scrimp.logs.codex_switch import Switch
+from scrimp.logs.lines import Block
 from scrimp.logs.reader import LogReader, milliseconds
 from scrimp.wire.openai import tier_of
 from scrimp.wire.responses_items import Part
@@ -77,14 +78,13 @@ class Reader(LogReader, gc=False):
         return cls(Thread("codex", own), own, origin=own, maker=own)
 
     def read(self, record: bytes, found: Findings) -> None:
-        if (line := parse(record)) and (problems := self._read([line], found)):
+        if (line := parse(record)) and (problems := self.read_lines([line], found)):
             raise ValueError(problems[0])
 
-    def read_lines(self, lines: list[bytes], found: Findings) -> dict[int, str]:
-        """Decoding many lines and then reading them is faster than alternating."""
-        return self._read(parse_lines(lines), found)
+    def lines_of(self, block: Block) -> list[Record | bytes]:
+        return parse_lines(block)
 
-    def _read(self, lines: list[Record | bytes], found: Findings) -> dict[int, str]:
+    def read_lines(self, lines: list[Record | bytes], found: Findings) -> dict[int, str]:
         problems = {}
         for position, line in enumerate(lines):
             try:

@@ -5,8 +5,9 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Raw, Struct
 
-from scrimp.core.jsonish import BAD_DATA, decode
+from scrimp.core.jsonish import decode
 from scrimp.core.turn import Count, Usage
+from scrimp.logs.lines import Block
 from scrimp.wire.responses_items import Item, Part
 
 _Sum = Annotated[int, Meta(ge=0, le=10**13)]
@@ -184,16 +185,8 @@ _BILLING_KINDS = ("session_meta", "turn_context", "token_usage_record")
 _BILLING_EVENTS = ("token_count", "thread_settings_applied")
 
 
-def parse_lines(lines: list[bytes]) -> list[Record | bytes]:
-    """A line that does not decode at once is left as it is."""
-    records: list[Record | bytes] = []
-    decode_line = _RECORD.decode
-    for line in lines:
-        try:
-            records.append(decode_line(line))
-        except BAD_DATA:
-            records.append(line)
-    return records
+def parse_lines(block: Block) -> list[Record | bytes]:
+    return block.decoded(_RECORD.decode)
 
 
 def parse(line: bytes) -> Record | None:

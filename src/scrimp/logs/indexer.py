@@ -93,9 +93,7 @@ def index_files(
     read_to = {file.path: min(cursor.offset, file.size) for file, cursor in jobs}
     done, to_read = 0, sum(file.size - read_to[file.path] for file in files)
     stretches: Iterable[Stretch]
-    if large := to_read > POOL_FROM_BYTES:
-        bytes(8_000_000)  # Having freed this, glibc keeps one block's pages for the next.
-    if large and workers > 1 and len(jobs) > 1:
+    if to_read > POOL_FROM_BYTES and workers > 1 and len(jobs) > 1:
         from scrimp.logs.workers import scan_in_parallel
 
         stretches = scan_in_parallel(jobs, redact, workers)

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import Self
+from typing import Any, Self
 
 from msgspec import Struct
 
 from scrimp.core.jsonish import BAD_DATA
 from scrimp.core.turn import Findings
+from scrimp.logs.lines import Block
 
 #: The most entries that a reader remembers while it waits for their request.
 MAX_WAITING = 2000
@@ -48,7 +49,11 @@ class LogReader(Struct, omit_defaults=True):
             return "" if _BLANK(record) else str(error)
         return ""
 
-    def read_lines(self, lines: list[bytes], found: Findings) -> dict[int, str]:
+    def lines_of(self, block: Block) -> list[Any]:
+        """For `read_lines`. Decoding many and then reading them is faster than alternating."""
+        return block.decoded(bytes)
+
+    def read_lines(self, lines: list[Any], found: Findings) -> dict[int, str]:
         """Returns the problems by position."""
         return {n: bad for n, line in enumerate(lines) if (bad := self.try_read(line, found))}
 

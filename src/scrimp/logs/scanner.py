@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
-from io import BytesIO
-from typing import BinaryIO, cast
+from io import BufferedReader, FileIO
+from typing import cast
 
 import msgspec
 import xxhash
@@ -16,6 +16,7 @@ from scrimp.core.jsonish import BAD_DATA, decode
 from scrimp.core.turn import Findings
 from scrimp.ledger.runs import Run, runs_of
 from scrimp.logs.agents import LogFile
+from scrimp.logs.lines import Block, blocks
 from scrimp.logs.reader import LogReader, StoreReader, uncompressed_name
 from scrimp.system.secret_names import redact_names, redact_remembered
 
@@ -23,7 +24,6 @@ from scrimp.system.secret_names import redact_names, redact_remembered
 MAX_RECORD_BYTES = 128_000_000
 STRETCH_BYTES = 32_000_000
 STRETCH_TURNS = 10_000
-_BLOCK_BYTES = 1 << 17  # A block and its lines stay in the processor's cache.
 _TOO_LONG = "it is over the limit of 128 MB"
 _SEAL_BYTES = 512
 _COMPRESSED = (".zst", ".gz")
@@ -86,7 +86,11 @@ def _scan(file: LogFile, cursor: Cursor) -> Iterator[Stretch]:
                 named = well_formed(file.path)  # Readers take names from it.
                 cursor, reader = Cursor(), kind.start(named, *file.arguments)
             stream.seek(cursor.offset)
-            read = partial(_read_document, stream) if document else partial(_read, _blocks(stream))
+            read = (
+                partial(_read_document, stream)
+                if document
+                else partial(_read, blocks(stream, MAX_RECORD_BYTES))
+            )
             finished = False
             while not finished:
                 cursor = msgspec.structs.replace(cursor)
@@ -117,16 +121,16 @@ def _scan_store(file: LogFile, reader: StoreReader) -> Iterator[Stretch]:
     yield Stretch(file, found, cursor, finished=True)
 
 
-def open_log(path: str) -> BinaryIO:
+def open_log(path: str) -> BufferedReader:
     if path.endswith(".zst"):
         from compression import zstd
 
-        return cast(BinaryIO, zstd.open(path))
+        return cast(BufferedReader, zstd.open(path))
     if path.endswith(".gz"):
         import gzip
 
-        return cast(BinaryIO, gzip.open(path))
-    return open(path, "rb", buffering=4096)
+        return cast(BufferedReader, gzip.open(path))
+    return BufferedReader(FileIO(path), 4096)
 
 
 def decoded[T](path: str, decoder: msgspec.json.Decoder[T]) -> Iterator[T]:
@@ -141,62 +145,38 @@ def decoded[T](path: str, decoder: msgspec.json.Decoder[T]) -> Iterator[T]:
                 continue
 
 
-def _seal(stream: BinaryIO, offset: int) -> int:
+def _seal(stream: BufferedReader, offset: int) -> int:
     position, start = stream.tell(), stream.seek(max(0, offset - _SEAL_BYTES))
     seal = xxhash.xxh3_64_intdigest(stream.read(offset - start))
     stream.seek(position)
     return seal
 
 
-def _blocks(stream: BinaryIO) -> Iterator[tuple[list[bytes], int]]:
-    """Whole lines, and the bytes that they took. One that is too long comes alone, as no lines.
-
-    A last line with no end comes alone too.
-    """
-    begun: list[bytes] = []
-    length = 0
-    while block := stream.read(_BLOCK_BYTES):
-        lines = BytesIO(block).readlines()  # several times faster than the stream's own
-        rest = b"" if block.endswith(b"\n") else lines.pop()
-        if lines:
-            size = len(block) - len(rest)
-            if length + len(lines[0]) > MAX_RECORD_BYTES:
-                yield [], length + len(lines[0])
-                size -= len(lines.pop(0))
-            elif length:
-                lines[0], size = b"".join([*begun, lines[0]]), size + length
-            begun, length = [], 0
-            if lines:
-                yield lines, size
-        length += len(rest)
-        if length < MAX_RECORD_BYTES:
-            begun.append(rest)
-    if length:
-        yield [b"".join(begun)] if length < MAX_RECORD_BYTES else [], length
-
-
 def _read(
-    blocks: Iterator[tuple[list[bytes], int]], reader: LogReader, cursor: Cursor, found: Findings
+    blocks: Iterator[Block | int], reader: LogReader, cursor: Cursor, found: Findings
 ) -> bool:
     """Move the cursor over one stretch, and say whether that reached the end."""
     stop = cursor.offset + STRETCH_BYTES
-    for lines, size in blocks:
-        if not lines:
+    for block in blocks:
+        if isinstance(block, int):
             cursor.lines += 1
             _note(cursor, f"line {cursor.lines}: {_TOO_LONG}")
-        elif lines[0].endswith(b"\n"):
+        elif not block.is_unfinished:
+            lines = reader.lines_of(block)
             for position, problem in reader.read_lines(lines, found).items():
                 _note(cursor, f"line {cursor.lines + position + 1}: {problem}")
             cursor.lines += len(lines)
-        elif reader.try_read(lines[0], found):
+        elif reader.try_read(block.copy(), found):
             return True  # It is still being written, and must wait.
-        cursor.offset += size
+        cursor.offset += block if isinstance(block, int) else block.size
         if cursor.offset >= stop or len(found.turns) >= STRETCH_TURNS:
             return False
     return True
 
 
-def _read_document(stream: BinaryIO, reader: LogReader, cursor: Cursor, found: Findings) -> bool:
+def _read_document(
+    stream: BufferedReader, reader: LogReader, cursor: Cursor, found: Findings
+) -> bool:
     record = stream.read(MAX_RECORD_BYTES)
     if problem := _TOO_LONG if len(record) == MAX_RECORD_BYTES else reader.try_read(record, found):
         _note(cursor, problem)

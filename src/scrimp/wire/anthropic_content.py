@@ -74,13 +74,13 @@ def add_entries(entries: list[Entry], content: Content, calls: Calls, kind: Entr
             entries.append(Entry(kind, MEDIA_SIZE))
 
 
-def result_size(json: bytes, start: int, end: int) -> int:
+def result_size(json: bytes | bytearray, start: int, end: int) -> int:
     """The size of the tool result in this part of some JSON, with media counted as text."""
     size = end - start
     if size and json[start] in b"[":
         while (key := json.find(_DATA, start, end)) > 0:
             data = key + len(_DATA)
-            start = json.index(b'"', data)
+            start = json.index(b'"', data, end)
             size -= max(0, start - data - MEDIA_SIZE)
     return size
 
