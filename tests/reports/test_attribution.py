@@ -230,8 +230,11 @@ def test_layers_add_up_to_the_bill_whatever_happened(threads, since):
 
 
 def assert_adds_up(nodes, cents):
-    assert sum(node.cents for node in nodes) == cents
+    assert sum(node.cents or 0 for node in nodes) == cents
     for node in nodes:
-        assert abs(node.cents - 100 * node.cost_usd) < 1.001
+        if node.cents is None:
+            assert (node.unpriced, node.cost_usd, node.share_percent) == (True, None, None)
+        else:
+            assert abs(node.cents - 100 * node.cost_usd) < 1.001
         if node.children:
-            assert_adds_up(node.children, node.cents)
+            assert_adds_up(node.children, node.cents or 0)
