@@ -170,6 +170,35 @@ def test_each_run_has_its_own_part(home):
     assert totals(home) == (8, 707, 63)
 
 
+@pytest.mark.parametrize("order", [("one", "two"), ("two", "one")])
+def test_a_part_is_given_back_to_the_run_that_proves_it(home, order):
+    """The first run ends while the second, which the proxy saw all of, goes on beside it."""
+    store(*(proxied(second, 25, 5, 70, 9, conversation="~two", **HERE) for second in (5, 15)))
+    store(proxied(12, 500, conversation="~script", **HERE))
+    logs = {"one": shutdown(10, 3), "two": shutdown(20, 2)}
+    for name in order:
+        home.write(LOG.replace("one", name), [STARTED, logs[name]])
+        home.index()
+    assert totals(home) == (6, 1000, 45)
+    assert columns(home, "sessions.name, source") == [
+        ("two", "proxy"),
+        ("one", "remainder"),
+        ("~script", "proxy"),
+        ("two", "proxy"),
+    ]
+
+
+@pytest.mark.parametrize("order", [("one", "two"), ("two", "one")])
+def test_a_part_is_found_once_another_run_has_proved_its_own(home, order):
+    store(proxied(4, *RUN[0], **HERE))
+    store(*(proxied(second, 25, 5, 70, 9, conversation="~two", **HERE) for second in (5, 6)))
+    logs = {"one": shutdown(10, 3), "two": shutdown(20, 2)}
+    for name in order:
+        home.write(LOG.replace("one", name), [STARTED, logs[name]])
+        home.index()
+    assert totals(home) == (5, 500, 45)
+
+
 @pytest.mark.parametrize("has_log", [False, True])
 def test_an_export_holds_a_run_that_was_seen_in_part(home, has_log):
     log = home.write(LOG, [STARTED, shutdown(10, 3)])

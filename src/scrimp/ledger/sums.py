@@ -50,6 +50,17 @@ _WAITING = f"""
         FROM sessions WHERE id IN (SELECT value FROM json_each(?)) AND agent = ''
     ) - {LOGGED_LATE_MS}
 """
+# A split goes by the folder, so one conversation's may hold the requests of another there.
+_ALONGSIDE = f"""
+    SELECT id FROM (
+        SELECT project AS folder, min(started) AS since
+        FROM json_each(?) CROSS JOIN sessions ON sessions.id = value
+            CROSS JOIN threads ON session = sessions.id CROSS JOIN totals ON thread = threads.id
+        WHERE {_SUMMING} AND project != '' GROUP BY project
+    ) CROSS JOIN sessions ON project = folder
+    WHERE {_SUMMING} AND EXISTS (
+        SELECT 1 FROM turns WHERE session = sessions.id AND at >= since AND source = 'remainder')
+"""
 _IN_SESSIONS = f"""session IN (
     SELECT sessions.id FROM json_each(?) CROSS JOIN sessions ON sessions.id = value WHERE {_SUMMING}
 )"""
@@ -123,8 +134,10 @@ class _Request(NamedTuple):
 
 
 def waiting(db: Ledger, sessions: set[int]) -> set[int]:
-    """The sessions whose sums were read before the proxy wrote its requests to these."""
-    return {session for (session,) in db.execute(_WAITING, (_listed(sessions),))}
+    """The sessions whose sums were read before the proxy wrote its requests to these, and those
+    whose sums may claim the same requests."""
+    found = {session for (session,) in db.execute(_WAITING, (_listed(sessions),))}
+    return found | {session for (session,) in db.execute(_ALONGSIDE, (_listed(sessions | found),))}
 
 
 def unmetered(db: Ledger, sessions: set[int], remainders: list[Turn]) -> list[Turn]:
