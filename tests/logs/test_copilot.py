@@ -1,7 +1,11 @@
+import shutil
 from itertools import permutations
 
 import pytest
 
+from scrimp.ledger.database import open_ledger, transaction
+from scrimp.pricing.catalogue import Catalogue
+from scrimp.team.archive import merge
 from support.logged import START, columns, counts, entries, iso, proxied, threads
 from support.turns import store
 
@@ -197,6 +201,32 @@ def test_a_part_is_found_once_another_run_has_proved_its_own(home, order):
         home.write(LOG.replace("one", name), [STARTED, logs[name]])
         home.index()
     assert totals(home) == (5, 500, 45)
+
+
+@pytest.mark.parametrize("guessed", [False, True])
+def test_a_later_export_proves_what_an_earlier_one_left_open(home, guessed):
+    """The first run never went through the proxy, and may have ended by the first export."""
+    other, file = {"SCRIMP_HOME": str(home.path / "other")}, home.path / "export.jsonl"
+    store(*(proxied(second, 25, 5, 70, 9, conversation="~two", **HERE) for second in (5, 6)))
+    home.write(LOG, [STARTED, *[shutdown(10, 3)] * guessed])
+    home.scrimp("team", "export", file)
+    shutil.rmtree(home.path / ".copilot")
+    home.scrimp("import", file, env=other)
+    home.write(LOG, [STARTED, shutdown(10, 3)])
+    home.write(LOG.replace("one", "two"), [STARTED, shutdown(20, 2)])
+    home.scrimp("team", "export", file)
+    shutil.rmtree(home.path / ".copilot")
+    home.scrimp("import", file, env=other)
+    found = home.report(env=other)["totals"]
+    assert (found["requests"], found["total_tokens"]) == (5, 545)
+
+
+def test_an_export_does_not_call_a_proved_sum_a_request(home):
+    home.write(LOG, [STARTED, shutdown(10, 3)])
+    store(*(proxied(2 + n, *request, **HERE) for n, request in enumerate(RUN)))
+    home.scrimp("team", "export", file := home.path / "export.jsonl")
+    with open_ledger(home.path / "other.db") as db, transaction(db):
+        assert [merge(db, file, Catalogue()) for _ in range(2)] == [(3, 3), (3, 0)]
 
 
 @pytest.mark.parametrize("has_log", [False, True])

@@ -34,8 +34,13 @@ _MAX_COMBINED = 10  # conversations, of which every combination is tried
 _AT = attrgetter("at")
 _RELEASE = re.compile(r"-(?:\d{4}-?\d\d-?\d\d|latest)$")
 
-#: Whether the remainder `o` is a sum that was split, or the rest of one.
-SPLIT = f"""EXISTS (
+#: The thread that an observation has once every split is undone.
+OWN_THREAD = "coalesce(json_extract(nullif(exchange, ''), '$.taken_from'), thread)"
+#: Whether a remainder, joined to its session, is a sum as it was logged.
+LOGGED_SUM = f"({_SUMMING} AND evidence != 'estimated')"
+
+# Whether the remainder `o` is a sum that was split, or the rest of one.
+_SPLIT = f"""EXISTS (
     SELECT 1 FROM sessions AS own CROSS JOIN observations AS rest ON rest.session = own.id
     WHERE own.id = o.session AND {_SUMMING} AND rest.source = 'remainder'
         AND rest.evidence = 'estimated'
@@ -66,7 +71,7 @@ _IN_SESSIONS = f"""session IN (
 )"""
 _UNSPLIT = (
     f"""UPDATE observations AS o SET counted = 1
-    WHERE {_IN_SESSIONS} AND source = 'remainder' AND {SPLIT}""",
+    WHERE {_IN_SESSIONS} AND source = 'remainder' AND {_SPLIT}""",
     f"""DELETE FROM observations
     WHERE {_IN_SESSIONS} AND source = 'remainder' AND evidence = 'estimated'""",
     f"""UPDATE OR REPLACE observations SET exchange = json_remove(exchange, '$.taken_from'),
@@ -78,6 +83,10 @@ _TAKE = """
     UPDATE observations SET session = ?1, thread = ?2, exchange = iif(
         ?4, json_set(iif(exchange = '', '{}', exchange), '$.taken_from', thread), exchange)
     WHERE id IN (SELECT value FROM json_each(?3)) AND thread != ?2
+"""
+_PROVED = f"""
+    SELECT key FROM observations AS o WHERE source = 'remainder'
+    GROUP BY key HAVING NOT max(counted OR {_SPLIT})
 """
 _STORED = f"""
     SELECT turns.id, session, thread, key, at, agent, sessions.name, models.name, requests,
@@ -138,6 +147,11 @@ def waiting(db: Ledger, sessions: set[int]) -> set[int]:
     whose sums may claim the same requests."""
     found = {session for (session,) in db.execute(_WAITING, (_listed(sessions),))}
     return found | {session for (session,) in db.execute(_ALONGSIDE, (_listed(sessions | found),))}
+
+
+def proved(db: Ledger) -> set[int]:
+    """The keys of the sums whose requests count in their place."""
+    return {key for (key,) in db.execute(_PROVED)}
 
 
 def unmetered(db: Ledger, sessions: set[int], remainders: list[Turn]) -> list[Turn]:

@@ -17,7 +17,7 @@ from scrimp.ledger import queries
 from scrimp.ledger.cards import USAGE_COLUMNS
 from scrimp.ledger.database import Ledger
 from scrimp.ledger.runs import runs_of
-from scrimp.ledger.sums import SPLIT
+from scrimp.ledger.sums import LOGGED_SUM, OWN_THREAD, proved
 from scrimp.ledger.writer import record
 from scrimp.pricing.catalogue import Catalogue
 from scrimp.system.files import exists, replacing
@@ -30,20 +30,21 @@ _BATCH = 5000
 _MAX_COUNT, _MAX_AT = 10**12, 10**13
 
 _THREAD = "json_array(agent, sessions.name, project, subagent, role)"
-_JOINS = "JOIN threads ON threads.id = thread JOIN sessions ON sessions.id = threads.session"
-# The other ledger works out again the remainders that have totals or a split sum behind them.
+_JOINS = "JOIN threads ON threads.id = {} JOIN sessions ON sessions.id = threads.session"
+# The other ledger works out again the remainders that have totals behind them. It settles every sum
+# for itself too, since it may hold the requests from an earlier export.
 _LINES = (
     f"""SELECT json_array('turn', key, json_array('', at, {_THREAD}, models.name,
             json_array({USAGE_COLUMNS}), tier, json(entries), json_array(billing, account),
             json(iif(anonymous, 'true', 'false')), json(iif(copied, 'true', 'false')),
             purpose, source, evidence, requests, json(nullif(exchange, ''))))
-        FROM observations AS o {_JOINS}
+        FROM observations AS o {_JOINS.format(OWN_THREAD)}
             JOIN models ON models.id = model JOIN payers ON payers.id = payer
-        WHERE source != 'remainder' OR iif({SPLIT}, evidence != 'estimated', counted)
+        WHERE source != 'remainder' OR {LOGGED_SUM} OR (counted AND evidence != 'estimated')
         ORDER BY at, o.id""",
     f"""SELECT json_array('total', json_array({_THREAD}, started, at, json(CAST(usage AS TEXT)),
             json(iif(forked, 'true', 'false')), until))
-        FROM totals {_JOINS} ORDER BY started, at""",
+        FROM totals {_JOINS.format("thread")} ORDER BY started, at""",
     """SELECT json_array('label', json_array(agent, name), label)
         FROM sessions WHERE label != ''""",
 )
@@ -136,7 +137,7 @@ def merge(db: Ledger, path: Path, catalogue: Catalogue) -> tuple[int, int]:
                 found.labels.append((line.thread, line.label))
         record(db, found, catalogue, runs_of(turns, keys))
     added = max(0, _requests(db) - before)
-    return max(len(billed), added), added
+    return max(len(billed - proved(db)), added), added
 
 
 class _Placer:
