@@ -2,12 +2,17 @@
 
 import json
 import shutil
+import sqlite3
+import threading
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from scrimp.core.errors import ScrimpError
 from scrimp.handoff import store
 from scrimp.handoff.records import Handoff, TaskState, Validations
+from scrimp.ledger.database import ledger_path, open_ledger
 from support.dialects import Talk
 from support.home import billed
 from support.proxy import serving
@@ -61,3 +66,14 @@ def test_what_the_proxy_stored_still_counts_and_its_cuts_are_sent_again(home, fo
         talk.say(proxy)
         assert talk.results() == then["sent"]
     assert "scrimp receipts" in then["sent"][0]
+
+
+def test_a_hot_path_does_not_outwait_a_writer_to_migrate(home):
+    restore(home, STORED[0])
+    with closing(sqlite3.connect(ledger_path(), check_same_thread=False)) as older:
+        older.executescript("PRAGMA journal_mode = WAL; BEGIN IMMEDIATE")
+        (release := threading.Timer(5, older.rollback)).start()
+        with pytest.raises(ScrimpError, match="Another process"), open_ledger(wait_s=0.05):
+            pass
+        release.cancel()
+    assert home.report("--source", "claude")["totals"]["requests"] == 3

@@ -18,7 +18,7 @@ Ledger = sqlite3.Connection
 APPLICATION_ID = int.from_bytes(b"scrp")
 _OLDEST_SQLITE = (3, 35)  # for RETURNING, MATERIALIZED and ON CONFLICT with no target
 _MIGRATIONS = Path(__file__).with_name("migrations")
-_MIGRATION_WAIT_S = 600
+_CREATION_WAIT_S = 600
 _CREATING = threading.Lock()
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _REMEDIES = {
@@ -113,8 +113,9 @@ def _connect(path: Path, wait_s: float) -> Ledger:
     db = sqlite3.connect(path, timeout=wait_s, isolation_level=None)
     try:
         migrations = sorted(os.listdir(_MIGRATIONS))
-        if _version(db, path, len(migrations)) < len(migrations):
-            _migrate(path, migrations)
+        if (version := _version(db, path, len(migrations))) < len(migrations):
+            # A new ledger is held only for a moment, but an older scrimp may hold its own for long.
+            _migrate(path, migrations, wait_s if version else _CREATION_WAIT_S)
         db.executescript("PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY")
     except BaseException:
         db.close()
@@ -137,10 +138,10 @@ def _version(db: Ledger, path: Path, newest: int) -> int:
     return int(version)
 
 
-def _migrate(path: Path, migrations: list[str]) -> None:
+def _migrate(path: Path, migrations: list[str], wait_s: float) -> None:
     """Many processes may try at once. The first to get the write lock does it all."""
-    with closing(sqlite3.connect(path, timeout=_MIGRATION_WAIT_S, autocommit=True)) as db:
-        deadline = time.monotonic() + _MIGRATION_WAIT_S
+    with closing(sqlite3.connect(path, timeout=wait_s, autocommit=True)) as db:
+        deadline = time.monotonic() + wait_s
         while True:
             try:
                 db.executescript("PRAGMA page_size = 8192; PRAGMA journal_mode = WAL")
