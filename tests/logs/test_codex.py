@@ -273,6 +273,12 @@ def test_billing_is_known_only_from_a_login_or_a_plan():
     assert [log.read()[0][0].payer.billing for log in (login, key)] == ["subscription", ""]
 
 
+def test_a_field_that_is_not_read_does_not_cost_a_turn_its_model():
+    settings = line("turn_context", {"model": "gpt-5.4", "service_tier": {"id": "flex"}})
+    turns, _, bad = Rollout().add(settings, count([A], A)).read()
+    assert ([turn.model for turn in turns], bad) == (["gpt-5.4"], 0)
+
+
 def test_only_unreadable_lines_and_usage_are_bad():
     odd = [
         {"id": "early", "timestamp": "2025-08-01T00:00:00Z", "instructions": None},

@@ -114,8 +114,10 @@ class Header(Struct, gc=False):
     base_instructions: Part | str | None = None
 
 
-class TurnSettings(Settings, gc=False):
+class TurnSettings(Struct, gc=False):
     turn_id: str | None = None
+    model: str | None = None
+    comp_hash: str | None = None
 
 
 class Billed(Struct, gc=False):

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from scrimp.core.turn import Findings, Turn
-from scrimp.logs.codex_records import Compaction, Event, Settings
+from scrimp.logs.codex_records import Compaction, Event, TurnSettings
 
 
 class _Model(Struct, frozen=True, omit_defaults=True):
@@ -40,7 +40,7 @@ class Switch(Struct, omit_defaults=True, gc=False):
         if last := record.resume_metadata and record.resume_metadata.previous_turn_settings:
             self.old = replace(self.old, name=last.model or "", summaries=last.comp_hash or "")
 
-    def settled(self, context: Settings) -> None:
+    def settled(self, context: TurnSettings) -> None:
         self.new = _Model(context.model or "", context.comp_hash or "", self.new.window)
         self.opening = False
 
