@@ -52,7 +52,7 @@ class Block(Struct, gc=False):
 
 def blocks(stream: BufferedIOBase, limit: int) -> Iterator[Block | int]:
     """Whole lines, then a last one that has no end. Of a line over the limit, only its length."""
-    buffer = _spare.pop() if _spare else bytearray(_BUFFER_BYTES)
+    buffer = _spare.pop() if _spare else _new_buffer()
     view, held = memoryview(buffer), 0
     while count := stream.readinto(view[held : min(held + _BLOCK_BYTES, limit)]):
         end = buffer.rfind(_NEWLINE, held, held + count) + 1
@@ -71,6 +71,13 @@ def blocks(stream: BufferedIOBase, limit: int) -> Iterator[Block | int]:
         yield Block(buffer, held)
     if len(buffer) <= _MAX_SPARE_BYTES:
         _spare.append(buffer)
+
+
+def _new_buffer() -> bytearray:
+    """A large allocation starts 16 bytes into a page, where AMD's Zen 3 copies far slower."""
+    buffer = bytearray(64 + _BUFFER_BYTES)
+    del buffer[:64]  # which moves its start, and copies nothing
+    return buffer
 
 
 def _skip_line(stream: BufferedIOBase) -> int:
