@@ -1,9 +1,17 @@
 """Edits to the settings file, under a running proxy."""
 
+import os
+import time
+from pathlib import Path
+
+import pytest
+
 import scrimp
+from scrimp.config.settings import load_settings
+from scrimp.proxy.live_settings import LiveSettings
 from scrimp.system import receipts
 from scrimp.system.faults import read_faults
-from scrimp.system.folders import data_folder
+from scrimp.system.folders import config_file, data_folder
 from support.anthropic_api import AnthropicApi
 from support.dialects import Talk
 from support.proxy import Sender, eventually, message_request, serving
@@ -52,6 +60,21 @@ def test_the_guard_blocks_a_new_pattern(home):
         assert proxy.send(message_request("acme-1")).status == 200
         home.configure(PATTERN + guard)
         assert proxy.send(message_request("acme-2")).status == 400
+
+
+@pytest.mark.parametrize("begin_saving", [Path.unlink, lambda path: path.write_text("")])
+def test_a_file_that_is_being_saved_lifts_nothing_until_it_stays_empty(
+    home, begin_saving, monkeypatch
+):
+    home.configure(PATTERN)
+    live, began = LiveSettings(load_settings()), time.time()
+    begin_saving(path := config_file())
+    for changed in (path.parent, *path.parent.glob(path.name)):
+        os.utime(changed, (began, began))
+    monkeypatch.setattr(time, "time", lambda: began + 0.5)
+    assert live.refresh().redact == ["acme-[0-9]+"]
+    monkeypatch.setattr(time, "time", lambda: began + 2)
+    assert live.refresh().redact == []
 
 
 def test_new_prices_apply_to_earlier_and_later_requests(home):

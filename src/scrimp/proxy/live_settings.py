@@ -1,6 +1,7 @@
 """A proxy outlives edits to the settings file, and follows those to limits, secrets and prices."""
 
 import threading
+import time
 
 from msgspec.structs import replace
 
@@ -8,9 +9,10 @@ from scrimp.config.settings import Settings, load_settings
 from scrimp.core.errors import ScrimpError
 from scrimp.shrink.redaction import Redactor
 from scrimp.system.faults import note_fault
-from scrimp.system.folders import config_file_name, stamp
+from scrimp.system.folders import Stamp, config_file, config_file_name, stamp
 
 _FOLLOWED = ("guard", "redact", "prices", "aliases")
+_SAVING_SECONDS = 1
 
 
 class LiveSettings:
@@ -30,15 +32,28 @@ class LiveSettings:
         """Never raises. `now` stays the same object until an edit that leaves the file sound."""
         if stamp(config_file_name()) != self._stamp:
             with self._loading:
-                if (latest := stamp(config_file_name())) != self._stamp:
-                    self._load()
+                latest = stamp(config_file_name())
+                if latest != self._stamp and (latest or not _is_being_saved()):
+                    self._load(latest)
                     self._stamp = latest
         return self.now
 
-    def _load(self) -> None:
+    def _load(self, expected: Stamp | None) -> None:
         try:
             users = load_settings()
+            if stamp(config_file_name()) != expected:
+                return
             now = replace(self.now, **{name: getattr(users, name) for name in self._followed})
             self.redactor, self.now = Redactor(now.redact), now
         except Exception as error:
             note_fault("following an edit to the settings", error)
+
+
+def _is_being_saved() -> bool:
+    """An editor empties the file or moves it away just before it writes the new one."""
+    try:
+        path = config_file().resolve()
+        changed = (path if path.exists() else path.parent).stat().st_mtime
+    except OSError:
+        return False
+    return abs(time.time() - changed) < _SAVING_SECONDS
