@@ -6,7 +6,7 @@ pays for this file.
 
 # ruff: noqa: F403, F405
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "RunningProxy",
     "ScrimpError",
