@@ -15,7 +15,7 @@ from scrimp.wire.document import Document, Fields, as_fields, as_list, raw, star
 PREAMBLE = -1
 
 _KEY = "cache_control"
-_HAS_KEY = re.compile(rb'"cache_control"').search
+_QUOTED_KEY = b'"cache_control"'
 #: The types of content that take a marker. On any other, a marker may get the request refused.
 _MARKABLE = re.compile(
     rb'"(text|image|document|search_result|container_upload|compaction|\w*tool_(use|result))"'
@@ -48,7 +48,9 @@ class MarkedRequest:
     def __init__(self, body: bytes) -> None:
         self.document = Document(body, "messages")
         self.messages = self.document.items
-        self._marked = self._find_marked()
+        counts = {n: bytes(v).count(_QUOTED_KEY) for n, v in self.document.fields.items()}
+        self._marked_fields = {name for name, count in counts.items() if count}
+        self._marked = self._find_marked(sum(counts.values()))
 
     def preamble(self) -> list[Raw]:
         fields = self.document.fields
@@ -79,6 +81,7 @@ class MarkedRequest:
         """
         marker = raw({"type": "ephemeral", "ttl": "1h"} if long else {"type": "ephemeral"})
         if place == PREAMBLE:
+            self._marked_fields |= {"system", "tools"}
             return any(_mark(self.document.fields, name, marker) for name in ("system", "tools"))
         message = as_fields(self.messages[place])
         lasts = bytes(message.get("clear_at", b"")) != _UNTIL_NEXT_TURN
@@ -99,16 +102,14 @@ class MarkedRequest:
     def body(self) -> bytes:
         return self.document.body(messages=self.messages)
 
-    def _find_marked(self) -> list[int]:
+    def _find_marked(self, elsewhere: int) -> list[int]:
         """The messages that mention a marker. They are near the end, so the search stops early."""
-        key, fields = b'"cache_control"', self.document.fields
-        left = self.document.source.count(key) - (_KEY in fields)
-        left -= sum(bytes(value).count(key) for value in fields.values())
+        left = self.document.source.count(_QUOTED_KEY) - (_KEY in self.document.fields) - elsewhere
         marked = []
         for index in reversed(range(len(self.messages))):
             if left <= 0:
                 break
-            if count := bytes(self.messages[index]).count(key):
+            if count := bytes(self.messages[index]).count(_QUOTED_KEY):
                 marked.append(index)
                 left -= count
         return marked[::-1]
@@ -117,7 +118,8 @@ class MarkedRequest:
         """Visit every marker in the order in which the provider reads them."""
         fields = self.document.fields
         for name in ("tools", "system"):
-            _change_in(fields, name, partial(change, PREAMBLE))
+            if name in self._marked_fields:
+                _change_in(fields, name, partial(change, PREAMBLE))
         for index in self._marked:
             message = as_fields(self.messages[index])
             if _change_in(message, "content", partial(change, index)):
@@ -128,13 +130,13 @@ class MarkedRequest:
 def _change_in(holder: Fields, name: str, change: _Change, depth: int = 0) -> bool:
     """The markers on the blocks of `holder[name]`, and inside those. Says whether any changed."""
     value = holder.get(name)
-    if value is None or not starts_with(value, b"[") or not _HAS_KEY(memoryview(value)):
+    if value is None or not starts_with(value, b"[") or _QUOTED_KEY not in bytes(value):
         return False
     if depth == _MAX_DEPTH:
         raise ValueError(f"its content is nested more than {_MAX_DEPTH} deep")
     blocks, changed = as_list(value), False
     for index, block in enumerate(blocks):
-        if _HAS_KEY(memoryview(block)):
+        if _QUOTED_KEY in bytes(block):
             fields = as_fields(block)
             if _change_in(fields, "content", change, depth + 1) | _change_own(fields, change):
                 blocks[index], changed = raw(fields), True
