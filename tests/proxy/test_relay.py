@@ -210,6 +210,24 @@ def test_a_cut_stream_closes_the_other_side_and_records_what_was_seen(home, side
     assert exchanges(home)[0]["error"] == f"the {side} closed the connection"
 
 
+@pytest.mark.parametrize("body", [b"", b"5\r\nhello\r\n"])
+@pytest.mark.parametrize("closes", [False, True])
+def test_headers_wait_for_no_body_and_outlive_a_cut_one(home, body, closes):
+    async def handler(request, received):
+        request.transport.write(
+            b"HTTP/1.1 201 Created\r\ntransfer-encoding: chunked\r\n\r\n" + body
+        )
+        if closes:
+            request.transport.close()
+        await asyncio.Event().wait()
+
+    with Loopback(handler) as api, serving(home, anthropic=api.url) as proxy:
+        response = proxy.open()
+        assert response.status == 201
+        response.close()
+        response.connection.close()
+
+
 def test_a_silence_of_hours_is_survived(home):
     """The proxy's clock jumps, and a second request wakes its timers."""
     jump = home.path / "jump"

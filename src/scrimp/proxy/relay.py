@@ -162,6 +162,9 @@ async def _pass_on(
     headers = end_to_end(upstream.headers.items())
     headers.update(change.response_headers() if change else {})
     response = web.StreamResponse(status=upstream.status, reason=upstream.reason, headers=headers)
+    # Where the body has begun, one write takes it and the headers, and wakes the client once.
+    has_begun = upstream.content.total_bytes and not upstream.content.exception()
+    response._send_headers_immediately = not has_begun
     if measurement:
         measurement.respond(upstream.status, upstream.headers)
     try:
