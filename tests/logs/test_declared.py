@@ -93,6 +93,18 @@ def test_a_built_in_source_is_limited_to_the_repository(home):
         assert {row["session"] for row in found["rows"]} == names
 
 
+def test_only_a_store_with_conversations_elsewhere_suggests_leaving_out_the_path(home):
+    here = home.repository()
+    transcript(home, [reply(1)], "far")
+    codex = f"{home.path}/.codex/sessions, {home.path}/.codex/archived_sessions"
+    for source, said in (
+        ("claude", "No claude conversation ran in this repository. Omit PATH to see all."),
+        ("codex", f"No codex conversation was found in {codex}."),
+        ("aider", "No aider conversation was found."),
+    ):
+        assert sessions(home, ".", "--source", source, cwd=here)[1] == f"scrimp: {said}\n"
+
+
 def test_links_out_of_a_repositorys_store_are_not_followed(home):
     here, outside = configured(home, ORBIT), home.write("private/a.jsonl", [request()])
     store = home.write("project/orbit-sessions/own.jsonl", [request()]).parent

@@ -45,9 +45,13 @@ class History(Struct):
             since = self.calendar.first_day("daily", until, 1 - last)
         return self.calendar.span(since, until)
 
+    def has_usage(self) -> bool:
+        """Of the agents that were asked for, at any time and in any project."""
+        return bool(queries.active_spans(self.db, lambda _: queries.ALL_TIME, only=self._agents()))
+
     def why_empty(self) -> list[str]:
         """What to say when a report has no rows."""
-        if queries.active_spans(self.db, lambda _: queries.ALL_TIME, only=self._agents()):
+        if self.has_usage():
             return ["No usage matches. Widen the dates, or drop a filter."]
         looked = [f"  {printable(from_home(folder))}" for folder in self.folders]
         return [

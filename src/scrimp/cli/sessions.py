@@ -136,9 +136,9 @@ def _opened(agent: Agent, root: Path | None) -> Iterator[History]:
 
 
 def _why_empty(agent: Agent, history: History) -> str:
-    where = printable(", ".join(history.folders))
-    if "project" in history.only:
-        return f"No conversation in {where} ran in this repository. Omit PATH to see all."
+    if "project" in history.only and history.has_usage():
+        return f"No {agent.id} conversation ran in this repository. Omit PATH to see all."
+    where = f" in {printable(', '.join(history.folders))}" if history.folders else ""
     if agent.arguments:
-        return f"No token counts were found in {where}. Check the format and the field aliases."
-    return f"No {agent.id} conversation was found in {where}."
+        return f"No token counts were found{where}. Check the format and the field aliases."
+    return f"No {agent.id} conversation was found{where}."
