@@ -293,3 +293,8 @@ def test_every_screen_fits_with_wide_characters(home, columns):
         shown = home.scrimp(*command.split(), env={"COLUMNS": str(columns), "LINES": "60"}).stdout
         lines = [line for line in shown.splitlines() if "mcp remove" not in line]
         assert max(map(cell_len, lines)) <= columns, command
+
+
+def test_the_active_block_of_a_client_with_no_name(home):
+    store(turn(int(time.time() * 1000), agent=""))
+    assert "Active block (unknown agent): " in home.scrimp("report", "blocks", "--active").stdout

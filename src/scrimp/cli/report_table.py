@@ -70,7 +70,7 @@ def outlook(report: Report, projects: dict[str, str], width: int) -> list[str]:
     now, lines = report.question.now, []
     for row in (row for row in report.rows if row.span[0] <= now < row.span[1]):
         agent, *project = row.key
-        name = printable(", ".join([agent or UNKNOWN, *(projects[each] for each in project)]))
+        name = printable(", ".join([agent or "unknown agent", *(projects[p] for p in project)]))
         left, partial = row.span[1] - now, row.spend.unpriced > 0
         until = report.question.calendar.moment(row.span[1])
         lines += [
