@@ -64,9 +64,16 @@ def test_an_agent_has_both_its_names_in_every_command(home):
 
 
 def test_a_list_in_a_narrow_cell_loses_whole_items():
-    column = Column("Models", ["opus, sonnet, haiku", "opus"], least=8, listed=True)
+    column = Column("Models", ["opus, sonnet, haiku", "opus"], least=8, holds="lists")
     assert table([column], 16)[2:] == ["opus, sonnet +1", "opus"]
     assert table([column], 8)[2] == "opus +2"
+
+
+def test_prose_in_a_narrow_cell_loses_its_end():
+    column = Column(
+        "Why", ["502 cannot reach it", "過負荷です過負荷", "fits"], least=8, holds="prose"
+    )
+    assert table([column], 12)[2:] == ["502 cannot …", "過負荷です…", "fits"]
 
 
 def test_doctor_fits_a_terminal(home):

@@ -41,7 +41,7 @@ def test_one_frame_fits_and_names_stay_text(home, columns):
     )
     shown = home.scrimp("top", "--once", env={"COLUMNS": str(columns)}).stdout
     assert max(map(len, shown.splitlines())) <= columns
-    assert "unpriced an hour" in shown and "529 " in shown and "\x1b" not in shown
+    assert "unpriced an hour" in shown and "529 Overload" in shown and "\x1b" not in shown
 
 
 def test_it_follows_the_logs_and_gives_the_terminal_back(home):

@@ -96,7 +96,7 @@ def _findings(found: list[Finding], width: int) -> list[str]:
     columns = [
         Column("Rule", (each.rule for each in found)),
         Column("Where", (f"{f.path}:{f.line}" if f.path else "-" for f in found), least=30),
-        Column("Agents", (", ".join(each.agents) for each in found), rank=1, least=8),
+        Column("Agents", (", ".join(f.agents) for f in found), rank=1, least=10, holds="lists"),
         Column("Tokens", (f"{f.tokens:,}" if f.tokens else "" for f in found), right=True),
     ]
     if any(each.monthly_usd for each in found):

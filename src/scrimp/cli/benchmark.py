@@ -59,7 +59,7 @@ def command(
         Column("Bytes", [f"{row.bytes:,}" for row in rows], right=True),
         Column("Tokens", [f"{row.tokens:,}" for row in rows], right=True),
         Column("Cut", [f"{r.cut_pct}%" if r.cut_pct is not None else "" for r in rows], right=True),
-        Column("Transforms", [", ".join(row.transforms) for row in rows], least=10),
+        Column("Transforms", [", ".join(row.transforms) for row in rows], least=12, holds="lists"),
     ]
     note = "Tokens are estimated. Fewer tokens is not the same as a smaller bill."
     return print_lines([*table(columns, screen_width()), "", note])

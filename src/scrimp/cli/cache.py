@@ -88,7 +88,7 @@ def _summary(view: Cache, selection: Selection, width: int) -> list[str]:
 def _causes(view: Cache, selection: Selection, width: int) -> list[str]:
     rows = view.causes
     columns = [
-        Column("Cause", [row.title for row in rows], least=12),
+        Column("Cause", [row.title for row in rows], least=12, holds="prose"),
         Column("Rebuilds", [f"{row.rebuilds:,}" for row in rows], right=True, rank=1),
         Column("Tokens", [short_count(row.tokens) for row in rows], right=True, rank=2),
     ]
@@ -107,13 +107,14 @@ def _rebuilds(
     rows = sorted(costliest, key=lambda row: row.at)
     title = "Rebuilt" if len(rows) == len(view.rebuilds) else f"Costliest {most}"
     sessions = session_names([row.session for row in rows])
+    causes = [CAUSES[row.cause] for row in rows]
     in_subagent = any(row.subagent_type for row in rows)
     costs = [known_money(row.extra_cost_usd, row.unpriced) for row in rows]
     columns = [
         Column(title, times([row.at for row in rows], history, selection)),
         *[Column("Session", sessions, rank=3)] * (view.conversation_count > 1),
         *[Column("Subagent", [r.subagent_type for r in rows], rank=4, least=8)] * in_subagent,
-        Column("Cause", [CAUSES[row.cause] for row in rows], least=23 if width >= 60 else 10),
+        Column("Cause", causes, least=23 if width >= 60 else 10, holds="prose"),
         Column("Pause", [short_duration(r.pause_seconds * 1000) for r in rows], True, rank=1),
         Column("Tokens", [short_count(row.tokens) for row in rows], right=True, rank=2),
         Column("Extra cost", costs, right=True),

@@ -54,12 +54,13 @@ def _list(receipts: list[Manifest]) -> None:
     rows = receipts[:LISTED]
     ages = [short_duration(now_ms() - int(row.at * 1000)) for row in rows]
     shown = [short_count(row.shown_bytes) if row.shown_bytes else "" for row in rows]
+    transforms = [", ".join(row.transforms) for row in rows]
     columns = [
         Column("Id", [row.id for row in rows]),
         Column("Age", ages, right=True),
         Column("Bytes", [short_count(row.full_bytes) for row in rows], right=True),
         Column("Shown", shown, right=True),
-        Column("Transforms", [", ".join(row.transforms) for row in rows], rank=1, least=10),
+        Column("Transforms", transforms, rank=1, least=12, holds="lists"),
         Column("From", [row.origin for row in rows], least=16),
     ]
     print_lines(table(columns, screen_width()))

@@ -61,7 +61,7 @@ def report_table(report: Report, projects: dict[str, str], width: int, compact: 
     if not (compact or broken_down or "model" in report.by):
         models = cache(_models)
         cells = [*(models(row.mix) for row in report.rows), ""]
-        columns.append(Column("Models", cells, rank=6, least=24, listed=True))
+        columns.append(Column("Models", cells, rank=6, least=24, holds="lists"))
     return table(columns, width, total=True, colours=dict.fromkeys(parts, "cyan"))
 
 

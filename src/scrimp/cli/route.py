@@ -75,6 +75,6 @@ def _table(rows: list[routing.Candidate]) -> list[str]:
         Column("Tier", [row.tier or "" for row in rows]),
         Column("Window", [short_count(r.window) if r.window else "unknown" for r in rows], True),
         Column("Estimate", [fine_money(row.cost_usd) for row in rows], right=True),
-        Column("Ruled out", [row.unfit or "" for row in rows], least=16),
+        Column("Ruled out", [row.unfit or "" for row in rows], least=16, holds="prose"),
     ]
     return table(columns, screen_width())

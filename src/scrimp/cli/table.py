@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import repeat
+from typing import Literal
 
 import click
 from msgspec import Struct
@@ -18,7 +19,7 @@ class Column(Struct):
     right: bool = False
     rank: int = 0  # when room is short the highest ranks are left out, but never 0
     least: int | None = None  # the width that it may be cut down to; None is never cut
-    listed: bool = False  # a cell that is too long loses its last items, and not its middle
+    holds: Literal["names", "lists", "prose"] = "names"  # which lose their middle, items or end
 
 
 class _Measured:
@@ -36,13 +37,16 @@ class _Measured:
         right = self.column.right
         if self.plain and self.width == self.widest:
             return map(str.rjust if right else str.ljust, self.cells, repeat(self.width))
-        fitted = {
-            cell: fit(
-                _first_items(cell, self.width) if self.column.listed else cell, self.width, right
-            )
-            for cell in set(self.cells)
-        }
+        fitted = {cell: fit(self._shortened(cell), self.width, right) for cell in set(self.cells)}
         return map(fitted.__getitem__, self.cells)
+
+    def _shortened(self, cell: str) -> str:
+        holds = self.column.holds
+        if holds == "names" or text_width(cell) <= self.width:
+            return cell
+        if holds == "lists":
+            return _first_items(cell, self.width)
+        return f"{_head(cell, self.width - 1)}…"
 
 
 def table(
@@ -79,9 +83,7 @@ def text_width(text: str) -> int:
 def fit(text: str, width: int, right: bool = False) -> str:
     """Pad, or cut out the middle, since names tend to differ at their ends."""
     if text_width(text) > width:
-        head, tail = text[: width // 2], text[len(text) - (width - 1) // 2 :]
-        while text_width(head) > width // 2:
-            head = head[:-1]
+        head, tail = _head(text, width // 2), text[len(text) - (width - 1) // 2 :]
         while text_width(head) + 1 + text_width(tail) > width:
             tail = tail[1:]
         return f"{head}…{tail}{' ' * (width - text_width(head) - 1 - text_width(tail))}"
@@ -94,6 +96,13 @@ def clipped(text: str, width: int) -> str:
     while text_width(text) > width and ", " in text:
         text = text.rpartition(", ")[0]
     return fit(text, width).rstrip()
+
+
+def _head(text: str, width: int) -> str:
+    head = text[:width]
+    while text_width(head) > width:
+        head = head[:-1]
+    return head
 
 
 def _first_items(text: str, width: int) -> str:

@@ -83,7 +83,7 @@ def request_table(requests: list[Request], calendar: Calendar, now: int, width: 
         Column("Cost", map(_cost, requests), right=True),
         Column("TTFT", map(_first_token, requests), right=True, rank=5),
         Column("Tok/s", [str(tokens_per_second(r) or "") for r in requests], right=True, rank=5),
-        Column("Activity", map(_activity, requests), rank=1, least=14),
+        Column("Activity", map(_activity, requests), rank=1, least=14, holds="prose"),
     ]
     failed = {row: "red" for row, r in enumerate(requests) if r.exchange and r.exchange.error}
     return table(columns, width, colours=failed)
