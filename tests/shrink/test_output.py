@@ -67,6 +67,20 @@ EXPECTED = {
         ["basket is", "cart > totals", '+   "pears": 3,', "cart.test.js:3:30", "1 failed | 10"],
         ["adds case 3"],
     ),
+    "node": (
+        "node",
+        [
+            "total is 3",
+            "✖ totals its items",
+            "# SKIP",
+            "# TODO",
+            "  +   total: 3\n  -   total: 4",
+            "cart.test.js:5:68",
+            "TypeError [Error]: no price\n  ✔ quoted (1ms)",
+            "pass 15",
+        ],
+        ["adds item 3", "holds 2", "runInAsyncScope"],
+    ),
     "tsc": (
         "tsc",
         ["name, price, stock", "stock\n[scrimp: also at 3:7, 4:7]", "TS2322: Type"],
@@ -145,7 +159,7 @@ def test_only_the_recognised_stretches_of_several_tools_are_filtered():
 
 def test_a_file_printed_after_a_report_that_was_cut_off_stays_exact():
     source = "class Cart:\n" + "".join(f"    size_{n}  =  {n}\n\n" for n in range(30))
-    for name in ("pytest-verbose", "go", "unittest", "jest", "maven", "gradle", "dotnet"):
+    for name in ("pytest-verbose", "go", "unittest", "jest", "node", "maven", "gradle", "dotnet"):
         lines = OUTPUTS[name].splitlines(keepends=True)
         for cut in range(len(lines)):
             assert source in shorten("".join(lines[:cut]) + source).text, (name, cut)
