@@ -129,6 +129,7 @@ def test_an_upstream_that_is_down_gives_502_in_the_apis_shape(home):
     error = json.loads(response.body)
     assert (response.status, error["type"], error["error"]["type"]) == (502, "error", "api_error")
     assert "cannot reach 127.0.0.1" in error["error"]["message"]
+    assert error["error"]["message"].endswith(" (Connection refused).")
     assert exchanges(home)[0]["status"] == 502
 
 

@@ -1,5 +1,6 @@
 """Connections to upstreams, made the way the terminal's own environment would make them."""
 
+import os
 import ssl
 from collections.abc import Iterable
 from typing import Any
@@ -30,6 +31,13 @@ def end_to_end(headers: Iterable[tuple[str, str]]) -> CIMultiDict[str]:
 def corporate_proxy(url: URL, network: dict[str, str]) -> str | None:
     # aiohttp's `trust_env` would also send the passwords in ~/.netrc.
     return proxy_for(url.scheme, url.host or "", url.port, network)
+
+
+def in_words(error: Exception | None) -> str:
+    """asyncio says only that a connection "failed", and leaves the cause in its number."""
+    if isinstance(error, OSError) and error.errno and "Connect call failed" in str(error):
+        return os.strerror(error.errno)
+    return str(error or "")
 
 
 #: What reaching an upstream, or reading from it, can raise.

@@ -12,7 +12,7 @@ from yarl import URL
 from scrimp.core.turn import Cleared, Saving, Usage
 from scrimp.proxy.guarding import Guard, Outgoing
 from scrimp.proxy.metering import Measurement, Metering
-from scrimp.proxy.outbound import UPSTREAM_ERRORS, Outbound, end_to_end
+from scrimp.proxy.outbound import UPSTREAM_ERRORS, Outbound, end_to_end, in_words
 from scrimp.proxy.routing import Refused, Route, supply_key
 from scrimp.proxy.saver import REFUSING, Change, Saver
 from scrimp.proxy.terminals import Terminal
@@ -25,7 +25,7 @@ from scrimp.wire.encodings import MAX_BODY_BYTES, Decompressor, TooLarge
 _Body = bytes | aiohttp.StreamReader | None
 _Send = Callable[[CIMultiDict[str], _Body], Awaitable[aiohttp.ClientResponse]]
 
-_TOO_LARGE = "the request is over the provider's limit of 128 MB. Compact the conversation."
+_TOO_LARGE = "the request is over the limit of 128 MB. Compact the conversation."
 
 
 class Relay:
@@ -140,9 +140,9 @@ class Relay:
 
 def unreachable(route: Route, error: Exception) -> str:
     # aiohttp's own messages can quote the URL, which may hold a key.
-    reason = getattr(error, "os_error", None) or getattr(error, "certificate_error", None)
+    reason = in_words(getattr(error, "os_error", None))
     if isinstance(error, aiohttp.ClientConnectorCertificateError):
-        reason = f"{reason}; name its authority's file in SSL_CERT_FILE"
+        reason = f"{error.certificate_error}; name its authority's file in SSL_CERT_FILE"
     elif isinstance(error, aiohttp.ClientHttpProxyError):
         reason = f"your HTTPS_PROXY answered {error.status}"
     elif isinstance(error, aiohttp.ClientProxyConnectionError):

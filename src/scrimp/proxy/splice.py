@@ -7,7 +7,7 @@ from ipaddress import ip_address
 
 from yarl import URL
 
-from scrimp.proxy.outbound import CONNECT_S, Outbound, corporate_proxy
+from scrimp.proxy.outbound import CONNECT_S, Outbound, corporate_proxy, in_words
 from scrimp.proxy.routing import Refused
 from scrimp.system.company import connect_request
 
@@ -25,7 +25,7 @@ async def reach(url: URL, network: dict[str, str], outbound: Outbound, local: bo
             host = url.raw_host if local else await _outside_address(url)
             return await asyncio.open_connection(host, url.port)
     except (OSError, ValueError, EOFError, asyncio.LimitOverrunError) as error:
-        reason = str(error) or type(error).__name__
+        reason = in_words(error) or type(error).__name__
         raise Refused(502, f"cannot reach {url.host}:{url.port} ({reason}).") from None
 
 

@@ -54,7 +54,7 @@ def command_words(command: str | list[str]) -> list[str]:
     except ValueError as error:
         raise ScrimpError(f"Cannot read the command {command!r}: {error}.") from None
     if not words:
-        raise ScrimpError("A command in the settings is empty.")
+        raise ScrimpError("The `agent` setting, or the command of an upstream, is empty.")
     return words
 
 
