@@ -300,3 +300,11 @@ def test_the_task_is_found_from_a_subfolder_without_git_but_never_in_the_home_fo
     assert "At home" not in home.scrimp("status", cwd=inner, check=False).stdout
     home.scrimp("task", "start", "Above", cwd=inner.parent)
     assert "Above" in home.scrimp("status", cwd=inner, check=False).stdout
+
+
+def test_an_unknown_client_is_called_so_and_a_wrong_id_leads_to_the_list(home):
+    tree = Worktree(home)
+    store(turn(agent="", session="sdk", project=str(tree.root)))
+    assert "The latest conversation is an unknown client's," in tree.scrimp("handoff").stdout
+    said = tree.scrimp("handoff", "--session", "gone", check=False).stderr
+    assert "sdk" in tree.scrimp(*re.search(r"`scrimp (.*)`", said)[1].split()).stdout

@@ -250,3 +250,9 @@ def test_an_unpriced_subagent_beside_a_priced_conversation_is_not_free(home):
     assert len(re.findall(r"^scout .* unpriced$", shown, re.M)) == 2
     shown = home.scrimp("cache").stdout
     assert "$0.00" not in shown and re.search(r"^unknown .* unpriced$", shown, re.M)
+
+
+def test_a_client_of_no_known_name_leaves_no_gap_in_the_heading(home):
+    store(turn(agent="", session="sdk"))
+    for command in ("layers", "cache"):
+        assert home.scrimp(command).stdout.splitlines()[1] == "sdk · shop · 2026-10-01 12:00"

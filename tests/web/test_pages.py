@@ -300,3 +300,10 @@ def test_days_keep_their_dates_for_a_reader_in_another_zone(home, browser, zone)
     saved = home.scrimp("dashboard", "--html", "out.html", *days, env=env).stdout.strip()
     with visit(browser, saved) as page:
         expect(page.locator("#trend .axis span")).to_have_text(["Oct 1", "Oct 2", "Oct 3"])
+
+
+def test_a_client_of_no_known_name_leaves_no_gap_in_the_list(home, browser):
+    store(turn(agent="", session="sdk"), turn("2026-10-01T11:00Z"))
+    with dashboard(home) as address, visit(browser, f"{address}#period=all") as page:
+        details = ["shop · Oct 1, 12:00", "shop · claude · Oct 1, 11:00"]
+        expect(page.locator("#conversations td .note")).to_have_text(details)

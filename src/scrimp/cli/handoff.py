@@ -50,7 +50,8 @@ def _drawn(said: Conversation) -> list[str]:
     if not said.session:
         return ["No agent's conversation was found for this folder."]
     if said.agent not in READERS:
-        return [f"The latest conversation is {said.agent}'s, whose words scrimp does not read."]
+        agent = said.agent or "an unknown client"
+        return [f"The latest conversation is {agent}'s, whose words scrimp does not read."]
     if not (said.goal or said.prompts or said.todos or said.edited or said.failure):
         return [
             f"No log on this machine has the words of {said.agent} {session_name(said.session)}."

@@ -80,7 +80,7 @@ def heading(title: str, history: History, selection: Selection, width: int) -> l
     elif len(found) == 1:
         began, ended = f"{start} {first:%H:%M}", f"{end} {last:%H:%M}"
         when = began + f" to {ended.removeprefix(f'{start} ')}" * (ended != began)
-        facts = [f"{found[0].agent} {session_name(found[0].session)}", where, when]
+        facts = [f"{found[0].agent} {session_name(found[0].session)}".lstrip(), where, when]
         title += f": {found[0].label}" if found[0].label else ""
     else:
         facts = [plural(len(found), "conversation"), where, days]

@@ -36,7 +36,7 @@ def latest_session(db: Ledger, root: Path, name: str = "") -> int | None:
     if wordless:
         return wordless[0]
     if name:
-        raise ScrimpError(f"No conversation here has the id {name!r}. See `scrimp sessions`.")
+        raise ScrimpError(f"No conversation here has the id {name!r}. See `scrimp report session`.")
     return None
 
 

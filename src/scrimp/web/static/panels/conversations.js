@@ -6,7 +6,10 @@ import { chosen, conversationLink, nothing, table, toggle } from "scrimp/parts.j
 
 const ORDERS = { latest: "Latest", costliest: "Costliest" };
 
-const details = (row) => h("span.name.note", h("bdi", projectName(row.project)), ` · ${row.agent} · ${when(row.last_activity, "moment")}`);
+function details(row) {
+  const facts = [row.agent, when(row.last_activity, "moment")].filter(Boolean);
+  return h("span.name.note", h("bdi", projectName(row.project)), ` · ${facts.join(" · ")}`);
+}
 
 export const conversations = {
   id: "conversations",
