@@ -307,3 +307,10 @@ def test_a_client_of_no_known_name_leaves_no_gap_in_the_list(home, browser):
     with dashboard(home) as address, visit(browser, f"{address}#period=all") as page:
         details = ["shop · Oct 1, 12:00", "shop · claude · Oct 1, 11:00"]
         expect(page.locator("#conversations td .note")).to_have_text(details)
+
+
+def test_a_cause_that_cost_under_a_cent_is_not_free(home, browser):
+    written = Usage(cache_write=1200)
+    store(*(replace(turn(ago() - n * 600_000), usage=written) for n in (1, 2)))
+    with dashboard(home) as address, visit(browser, address) as page:
+        expect(page.locator("#rebuilds td:last-child")).to_have_text(["<$0.01"] * 2)

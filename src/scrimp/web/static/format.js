@@ -38,6 +38,9 @@ export function money(usd, partial = false) {
 /** A sum that may leave out unpriced requests, and is not $0 if it has only those. */
 export const knownMoney = (usd, unpriced) => money(unpriced && !usd ? null : usd, unpriced);
 
+/** A row's whole `cents`, which add up to their total. Its exact `usd` tells little from nothing. */
+export const apportioned = (cents, usd, unpriced) => (!cents && usd > 0 && !unpriced ? "<$0.01" : knownMoney(cents / 100, unpriced));
+
 export const cost = (figures) => money(figures.cost_usd, figures.unpriced_requests > 0);
 
 export function duration(seconds) {

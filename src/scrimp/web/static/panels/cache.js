@@ -1,7 +1,7 @@
 // Cache rebuilds: why they happened, and what they cost beyond reading the cache.
 
 import { h } from "scrimp/dom.js";
-import { count, duration, knownMoney, money, percent, sentence, shortCount, when } from "scrimp/format.js";
+import { apportioned, count, duration, knownMoney, money, percent, sentence, shortCount, when } from "scrimp/format.js";
 import { conversationLink, meter, name, nothing, table } from "scrimp/parts.js";
 import { choice } from "scrimp/route.js";
 
@@ -20,7 +20,7 @@ export const rebuilds = {
       ["Cause", (row) => name(sentence(row.title)), ".wide"],
       ["", (row) => meter(data.extra_cost_usd ? (100 * row.extra_cost_usd) / data.extra_cost_usd : 0, "var(--cache_rebuilds)"), ".roomy"],
       ["Times", (row) => count(row.rebuilds), ".number.quiet"],
-      ["Extra cost", (row) => knownMoney(row.cents / 100, row.unpriced), ".number"],
+      ["Extra cost", (row) => apportioned(row.cents, row.extra_cost_usd, row.unpriced), ".number"],
     ];
     const moment = (row) => when(row.at, "moment");
     const why = (row) => (row.cause === "idle" ? `idle for ${duration(row.pause_seconds)}` : about.causes[row.cause]);

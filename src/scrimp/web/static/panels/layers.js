@@ -2,7 +2,7 @@
 
 import { h } from "scrimp/dom.js";
 import { elementItems, explorable, tooltip } from "scrimp/explore.js";
-import { count, knownMoney, percent, shortCount, shortPath } from "scrimp/format.js";
+import { apportioned, count, percent, shortCount, shortPath } from "scrimp/format.js";
 import { layerColour, name, nothing, swatch, table } from "scrimp/parts.js";
 import { choices, choose } from "scrimp/route.js";
 import { squarify } from "scrimp/squarify.js";
@@ -26,7 +26,7 @@ export const layers = {
     const nodes = (trail.at(-1)?.children ?? data.layers).map((node) => ({
       ...node,
       layer: Object.hasOwn(about.layers, layerOf(node)) ? layerOf(node) : "unattributed",
-      dollars: dollars(node),
+      dollars: apportioned(node.cents, node.cost_usd, node.unpriced),
       open: node.children.length ? () => choose({ layer: [...path, node.name] }) : null,
     }));
     return [crumbs(trail, path), h("div.split", treemap(nodes), h("div", table(COLUMNS, nodes, "layers", ROWS)))];
@@ -34,12 +34,6 @@ export const layers = {
 };
 
 const title = (node) => shortPath(node.title);
-
-/** Whole cents, so that the rows add up. */
-function dollars(node) {
-  if (!node.cents && node.cost_usd > 0 && !node.unpriced) return "<$0.01";
-  return knownMoney(node.cents / 100, node.unpriced);
-}
 
 const COLUMNS = [
   ["Layer", (node) => h("span.keyed", swatch(layerColour(node.layer)), opener(node)), ".wide"],
