@@ -256,3 +256,13 @@ def test_a_client_of_no_known_name_leaves_no_gap_in_the_heading(home):
     store(turn(agent="", session="sdk"))
     for command in ("layers", "cache"):
         assert home.scrimp(command).stdout.splitlines()[1] == "sdk · shop · 2026-10-01 12:00"
+
+
+def test_a_file_that_several_tools_touched_is_split_between_them(home):
+    transcript(home, conversation("read"), "read")
+    transcript(home, conversation("edit", 10, tool="Edit"), "edit")
+    transcript(home, conversation("once", 20, arguments={"file_path": "/srv/shop/tax.py"}), "once")
+    shown = home.scrimp("layers", "-p", "shop", "--layer", "files").stdout
+    rows = re.findall(r"^( +\S+) +(\d) ", shown, re.M)
+    assert (rows[0], rows[-1]) == (("  cart.py", "2"), ("  tax.py", "1"))
+    assert sorted(rows[1:-1]) == [("    Edit", "1"), ("    Read", "1")]

@@ -74,7 +74,11 @@ class Screen:
     def one_layer(self, layer: str) -> list[str]:
         if not self._view.layers:
             return self._page([[f"{TITLES[layer]}: nothing."]], "")
-        tree = self._tree(lambda node, depth, _: not depth or layer != "files", total=False)
+
+        def opens(node: Node, depth: int, _: str) -> bool:
+            return not depth or layer != "files" or len(node.children) > 1
+
+        tree = self._tree(opens, total=False)
         return self._page([tree, self._runs() if layer == "subagents" else []], _LEGEND)
 
     def _page(self, sections: list[list[str]], legend: str) -> list[str]:
