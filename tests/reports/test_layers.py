@@ -266,3 +266,12 @@ def test_a_file_that_several_tools_touched_is_split_between_them(home):
     rows = re.findall(r"^( +\S+) +(\d) ", shown, re.M)
     assert (rows[0], rows[-1]) == (("  cart.py", "2"), ("  tax.py", "1"))
     assert sorted(rows[1:-1]) == [("    Edit", "1"), ("    Read", "1")]
+
+
+def test_the_table_of_subagents_says_that_it_counts_carried_tokens_too(home):
+    transcript(home, conversation("s1", tool="Agent", arguments={"subagent_type": "scout"}))
+    transcript(home, conversation("s2", 10), "s2")
+    shown = home.scrimp("layers", "s1").stdout
+    assert re.search(r"^scout +0 +40\.0K ", shown, re.M)  # 20.0K were returned.
+    assert "the added and the carried together" in " ".join(shown.split())
+    assert "together" not in home.scrimp("layers", "s2").stdout

@@ -27,6 +27,7 @@ _LEGEND = (
     "Added tokens count once. Carried tokens count on every later request that held them."
     " The split between layers is estimated."
 )
+_SUBAGENTS_LEGEND = " Returned and own work tokens are the added and the carried together."
 
 #: Whether to list a node's children, given its depth and the layer that it is in.
 _Opens = Callable[[Node, int, str], bool]
@@ -69,7 +70,8 @@ class Screen:
         hint = "See more with --rows 20, or one layer in full with --layer files."
         hint += " --last 30 sums a month." * (len(self._selection.conversations) == 1)
         hint *= not self._selection.pooled
-        return self._page([self._tree(opens, total=True), *tables], f"{_LEGEND} {hint}")
+        legend = _LEGEND + _SUBAGENTS_LEGEND * bool(self._view.subagents)
+        return self._page([self._tree(opens, total=True), *tables], f"{legend} {hint}")
 
     def one_layer(self, layer: str) -> list[str]:
         if not self._view.layers:
