@@ -10,6 +10,7 @@ from scrimp.system.faults import faults_path
 from support.dialects import DIALECTS, KEY, ChatTalk, ResponsesTalk, Talk
 from support.in_process import proxying
 from support.openai_api import OpenAiApi
+from support.proxy import serving
 from support.tool_texts import module
 
 FILES = "".join(f"src/{n}.py\n```python\n{module(n)}```\n\n" for n in ("cart", "tax", "login"))
@@ -42,6 +43,18 @@ def test_the_model_can_ask_by_name_and_the_user_for_everything(reply, answer):
         talk.items += [talk.said(reply, False), talk.said(answer)]
         talk.send(proxy)
     assert module("tax") in talk.texts(api.received[-1])[-1]
+
+
+def test_each_skeleton_is_among_the_savings_once(home):
+    with OpenAiApi() as api, serving(home, "--profile", "lean", openai=api.url) as proxy:
+        (talk := ChatTalk(api, tools=False)).say(proxy, ASKED)
+        talk.say(proxy, "Thanks.")
+    rows = home.sql("SELECT subject, cuts, before, before - after FROM cut_sizes ORDER BY subject")
+    assert [row[:3] for row in rows] == [
+        (f"src/{n}.py", 1, len(module(n))) for n in ("login", "tax")
+    ]
+    (sent,) = (text for text in talk.texts(api.received[0]) if "cart.py" in text)
+    assert sum(row[3] for row in rows) == len(ASKED) - len(sent) > 0
 
 
 def test_a_chained_request_that_is_tried_again_gets_the_file_again():

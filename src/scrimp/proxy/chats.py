@@ -13,6 +13,7 @@ from scrimp.config.settings import Settings
 from scrimp.core.errors import ScrimpError
 from scrimp.proxy.branches import Branch, Reply, reply_from
 from scrimp.proxy.drafts import Draft
+from scrimp.shrink.chat import asked_for, cut_files, shrink_chat
 from scrimp.shrink.fences import split_fences
 from scrimp.shrink.relevance import Ranker
 from scrimp.shrink.skeleton import Skeleton
@@ -33,10 +34,14 @@ class Chats:
     def __init__(self, settings: Settings, skeleton: Skeleton) -> None:
         self._settings, self._skeleton = settings, skeleton
 
-    def rewrite(self, draft: Draft, branch: Branch) -> int:
-        """Returns the bytes taken out. A cut is filed under all that the user had said by then."""
+    def rewrite(self, draft: Draft, branch: Branch) -> tuple[int, list[tuple[str, int, int]]]:
+        """Returns the bytes taken out, and the files cut from the newest message, as in `Saving`.
+
+        A cut is filed under all that the user had said by then.
+        """
+        files: list[tuple[str, int, int]] = []
         if _offers_tools(draft):
-            return 0
+            return 0, files
         said = said_in(draft.asked.system, -1)
         digest = hashlib.sha256(msgspec.json.encode([each.text for each in said]))
         messages = draft.messages
@@ -59,6 +64,7 @@ class Chats:
                     answer = reply_from(each.place, messages, items)
                     if text := _cut(branch, secret, answer, shrink):
                         sent[each] = text
+                        files += cut_files(each.text, text) if may_cut else []
             # Skeletons are repeated under every profile, so the way back is open under every one.
             if has_skeletons and (own := [each for each in new if each.by_user]):
                 supply = partial(_asked_for, [messages[at] for at in reply], own, said, sent)
@@ -69,11 +75,9 @@ class Chats:
                     sent[own[-1]] = sent.get(own[-1], own[-1].text) + text
         for each, text in sent.items():
             messages[each.place] = _with_said(messages[each.place], each.part, text)
-        return sum(len(each.text) - len(text) for each, text in sent.items())
+        return sum(len(each.text) - len(text) for each, text in sent.items()), files
 
     def _shrunk(self, message: Said, said: list[Said]) -> str:
-        from scrimp.shrink.chat import shrink_chat
-
         context = [each.text for each in said if each is not message]
         options = self._settings.keep_docstrings, self._settings.keep_class_attrs
         text = shrink_chat(message.text, context, self._ranker, *options, self._skeleton)
@@ -118,8 +122,6 @@ def _made(branch: Branch, secret: bytes, make: Callable[[], str]) -> str:
 
 def _asked_for(reply: list[Raw], new: list[Said], said: list[Said], sent: dict[Said, str]) -> str:
     """The mark tells the model to ask by name, so its last reply counts as the user's words do."""
-    from scrimp.shrink.chat import asked_for
-
     asking = [each.text for message in reply for each in said_in(message, -1)]
     asking += [split_fences(each.text)[0] if each in sent else each.text for each in new]
     given = [each for each in said if each.by_user]

@@ -260,7 +260,7 @@ class Saver:
         followed = shortener.follow(key, reader, whole, branch)
         shortener.rewrite(followed, reader, draft.messages)
         before, chat = list(draft.messages), Branch(shortener.cuts, lean, side)
-        chatted = 0 if is_coding_agent(agent) else self._chats.rewrite(draft, chat)
+        chatted, files = (0, []) if is_coding_agent(agent) else self._chats.rewrite(draft, chat)
         chat_changed = any(map(is_not, before, draft.messages, strict=True))
         draft.outline(request)
         followed.bound |= request.terms.binds_thinking
@@ -279,6 +279,7 @@ class Saver:
         plan = self._planner.plan(request, followed.transcript, upstream, moved)
         old = [cut.result for cut in cuts if cut.result.superseded]
         plan.cuts += [(r.call.subject or r.call.only, r.whole_size, r.size) for r in old]
+        plan.cuts += files
         plan.removed, plan.edited = plan.removed + chatted, bool(old)
         if shortener.has_chores(followed):  # They come next on this thread.
             self._worker.submit(shortener.do_chores, followed, reader, whole)

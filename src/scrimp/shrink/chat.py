@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import product
 
+from scrimp.core.subjects import MAX_NAME
 from scrimp.shrink.fences import Block, split_fences
 from scrimp.shrink.languages import language_of, languages
 from scrimp.shrink.relevance import File, Ranker, base_name, lexical
@@ -63,6 +64,17 @@ def shrink_chat(
             pieces += [text[done : block.start], short]
             done = block.stop
     return "".join([*pieces, text[done:]])
+
+
+def cut_files(given: str, sent: str) -> list[tuple[str, int, int]]:
+    """The path of each file that `shrink_chat` made a skeleton, and its bytes before and after."""
+
+    def sizes(text: str) -> list[tuple[str, int]]:
+        blocks = split_fences(text)[1]
+        return [(b.path, len(text[b.start : b.stop].encode(errors="replace"))) for b in blocks]
+
+    pairs = zip(sizes(given), sizes(sent), strict=False)
+    return [(path[:MAX_NAME], old, new) for (path, old), (_, new) in pairs if new < old]
 
 
 def asked_for(asking: Sequence[str], given: Sequence[str], sent: Sequence[str]) -> str:
