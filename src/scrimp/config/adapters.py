@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 
 from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import printable
-from scrimp.core.jsonish import problem_of
+from scrimp.core.jsonish import problem_of, shaped
 from scrimp.system.repository import STATE, is_inside, read_state
 
 Field = Literal[
@@ -101,11 +101,18 @@ class InstructionFiles(Struct, forbid_unknown_fields=True, frozen=True):
 
 
 class Resume(Struct, forbid_unknown_fields=True, frozen=True):
-    file: Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,96}\.md\Z")]  # a bare name
+    file: Annotated[
+        str, shaped(r"[A-Za-z0-9][A-Za-z0-9._-]{0,96}\.md", "a bare file name that ends in .md")
+    ]
 
 
 class Adapter(Struct, forbid_unknown_fields=True, frozen=True):
-    id: Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9._-]{0,63}\Z")]
+    id: Annotated[
+        str,
+        shaped(
+            r"[a-z0-9][a-z0-9._-]{0,63}", "an id of up to 64 lower-case letters, digits and ._-"
+        ),
+    ]
     detect: _Texts = []  # paths that show the agent is used
     instruction_files: Annotated[list[InstructionFiles], Meta(max_length=64)] = []
     session: Sessions | None = None

@@ -19,6 +19,7 @@ _MAX_KEY_PARTS = 100
 _DEEP_KEY = (
     rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{_MAX_KEY_PARTS}}}"""
 )
+_PATTERNS_IN_WORDS: dict[str, str] = {}
 
 
 def decode[T](decoder: msgspec.json.Decoder[T], data: bytes | msgspec.Raw) -> T:
@@ -53,6 +54,13 @@ def lookup(table: object, *names: str) -> Any:
     return table
 
 
+def shaped(pattern: str, words: str) -> msgspec.Meta:
+    """For a string that must match all of `pattern`. `problem_of` says `words` in its place."""
+    whole = rf"^(?:{pattern})\Z"
+    _PATTERNS_IN_WORDS[f"`str` matching regex {whole!r}"] = words
+    return msgspec.Meta(pattern=whole)
+
+
 def problem_of(error: Exception, content: bytes | None = None, kind: Any = None) -> str:
     """One of `BAD_DATA`, for someone who wrote `content` by hand, to be read as a `kind`."""
     if isinstance(error, UnicodeDecodeError):
@@ -60,6 +68,8 @@ def problem_of(error: Exception, content: bytes | None = None, kind: Any = None)
     if isinstance(error, RecursionError):
         return "it is nested too deeply"
     problem = str(error).replace("`$.", "`").replace("Object contains ", "")[:300]
+    for pattern, words in _PATTERNS_IN_WORDS.items():
+        problem = problem.replace(pattern, words)
     if content is not None and not isinstance(error, msgspec.ValidationError):
         content = content.removeprefix(b"\xef\xbb\xbf")
         if not content.strip():

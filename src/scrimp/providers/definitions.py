@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from scrimp import data
 from scrimp.core.errors import ScrimpError
 from scrimp.core.formats import printable
-from scrimp.core.jsonish import BAD_DATA, problem_of
+from scrimp.core.jsonish import BAD_DATA, problem_of, shaped
 from scrimp.pricing.rules import Dollars
 from scrimp.shrink.redaction import Redactor
 from scrimp.system.network import checked_url
@@ -23,10 +23,14 @@ MAX_DEPTH = 16
 PLACEHOLDERS = ("$model", "$messages", "$prompt", "$max_tokens")
 
 Tier = Literal["small", "standard", "frontier"]
-_Id = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}\Z")]
-_Header = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_-]{1,64}\Z")]
-_Value = Annotated[str, Meta(pattern=r"^[ -~]{0,1024}\Z")]
-_Path = Annotated[str, Meta(pattern=r"^[^.]{1,64}(\.[^.]{1,64}){0,15}\Z")]
+_Id = Annotated[
+    str, shaped(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", "an id of up to 64 letters, digits and ._-")
+]
+_Header = Annotated[
+    str, shaped(r"[A-Za-z0-9_-]{1,64}", "a name of up to 64 letters, digits and _-")
+]
+_Value = Annotated[str, shaped(r"[ -~]{0,1024}", "up to 1,024 printable ASCII characters")]
+_Path = Annotated[str, shaped(r"[^.]{1,64}(\.[^.]{1,64}){0,15}", "up to 16 keys joined by dots")]
 _Counted = Literal["inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens"]
 
 #: How the name of a header, a query parameter or a field ends when it holds a credential.
@@ -49,7 +53,10 @@ class Pricing(Struct, forbid_unknown_fields=True, frozen=True):
 
 
 class Model(Struct, forbid_unknown_fields=True, frozen=True):
-    id: Annotated[str, Meta(pattern=r"^[A-Za-z0-9@][!-~]{0,199}\Z")]
+    id: Annotated[
+        str,
+        shaped(r"[A-Za-z0-9@][!-~]{0,199}", "an id of up to 200 ASCII characters, with no space"),
+    ]
     provider: _Id | None = None  # a definition's models have its id
     tier: Tier | None = None
     window: Annotated[int, Meta(gt=0, le=10**9)] | None = None
@@ -65,9 +72,9 @@ Models = Annotated[list[Model], Meta(max_length=5000)]
 
 
 class Credential(Struct, forbid_unknown_fields=True, frozen=True):
-    env: Annotated[str, Meta(pattern=r"^[A-Z_][A-Z0-9_]{0,127}\Z")]
+    env: Annotated[str, shaped(r"[A-Z_][A-Z0-9_]{0,127}", "a variable's name, in capitals")]
     header: _Header = "authorization"
-    prefix: Annotated[str, Meta(pattern=r"^[A-Za-z =-]{0,16}\Z")] = ""
+    prefix: Annotated[str, shaped(r"[A-Za-z =-]{0,16}", "up to 16 letters, spaces and =-")] = ""
 
 
 class Response(Struct, forbid_unknown_fields=True, frozen=True):
