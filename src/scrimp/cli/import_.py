@@ -39,6 +39,8 @@ def command(dry_run: bool, keys: bool, as_json: bool, paths: tuple[Path, ...]) -
         lines.append("This was a dry run, so nothing was taken.")
     elif any(outcome.result == "added" for imported in found for outcome in imported.options):
         lines.append(f"The settings are in {config_file()}.")
+    else:
+        del lines[-1:]
     return print_lines(map(printable, lines)) if found else None
 
 
