@@ -157,6 +157,13 @@ def test_only_the_recognised_stretches_of_several_tools_are_filtered():
     assert short.text.count(between) == 2
 
 
+def test_node_takes_only_its_own_ticks_and_gives_way_after_its_failures():
+    ticks = "✔ migrated 0 of 5 tables (12ms)\n✔ GET /orders 200, 0 rows (8412.2ms)\n" * 2
+    assert shorten(ticks).text == ticks
+    assert ticks in shorten(OUTPUTS["node"].replace("✖ cart", ticks + "✖ cart")).text
+    assert shorten(OUTPUTS["node"] + OUTPUTS["go"]).text.endswith(shorten(OUTPUTS["go"]).text)
+
+
 def test_a_file_printed_after_a_report_that_was_cut_off_stays_exact():
     source = "class Cart:\n" + "".join(f"    size_{n}  =  {n}\n\n" for n in range(30))
     for name in ("pytest-verbose", "go", "unittest", "jest", "node", "maven", "gradle", "dotnet"):
