@@ -1,6 +1,5 @@
 """Edits to the settings file, under a running proxy."""
 
-import os
 import time
 from pathlib import Path
 
@@ -67,13 +66,17 @@ def test_a_file_that_is_being_saved_lifts_nothing_until_it_stays_empty(
     home, begin_saving, monkeypatch
 ):
     home.configure(PATTERN)
-    live, began = LiveSettings(load_settings()), time.time()
-    begin_saving(path := config_file())
-    for changed in (path.parent, *path.parent.glob(path.name)):
-        os.utime(changed, (began, began))
-    monkeypatch.setattr(time, "time", lambda: began + 0.5)
-    assert live.refresh().redact == ["acme-[0-9]+"]
-    monkeypatch.setattr(time, "time", lambda: began + 2)
+    live, clock = LiveSettings(load_settings()), [100.0]
+    monkeypatch.setattr(time, "monotonic", lambda: clock[0])
+    for toml in (PATTERN, PATTERN + "# saved again"):
+        clock[0] += 60
+        home.configure(toml)
+        live.refresh()
+        begin_saving(config_file())
+        for wait in (0, 0.5):
+            clock[0] += wait
+            assert live.refresh().redact == ["acme-[0-9]+"]
+    clock[0] += 1
     assert live.refresh().redact == []
 
 
