@@ -20,7 +20,7 @@ from scrimp.providers.definitions import read_definition
         ('[[prices]]\nmodel = "a"\nInput = 1', "the nearest is `input`"),
         ('[[prices]]\nmodel = "a"\nsince = 2026-10-02\nuntil = 2026-10-01', "since is after until"),
         ('[[agents.adapters]]\nid = "a"\nsession = { dir = "a", format = "csv" }', "json, jsonl"),
-        ('[[agents.adapters]]\nid = "My agent"', "Expected an id of up to 64 lower-case letters"),
+        ('[[agents.adapters]]\nid = "My agent"', "Expected a lower-case letter or digit, then"),
         ('[[agents.adapters]]\nid = "a"\nresume.file = "../a.md"', "Expected a bare file name"),
     ],
 )

@@ -102,7 +102,11 @@ class InstructionFiles(Struct, forbid_unknown_fields=True, frozen=True):
 
 class Resume(Struct, forbid_unknown_fields=True, frozen=True):
     file: Annotated[
-        str, shaped(r"[A-Za-z0-9][A-Za-z0-9._-]{0,96}\.md", "a bare file name that ends in .md")
+        str,
+        shaped(
+            r"[A-Za-z0-9][A-Za-z0-9._-]{0,96}\.md",
+            "a bare file name that starts with a letter or digit and ends in .md",
+        ),
     ]
 
 
@@ -110,7 +114,8 @@ class Adapter(Struct, forbid_unknown_fields=True, frozen=True):
     id: Annotated[
         str,
         shaped(
-            r"[a-z0-9][a-z0-9._-]{0,63}", "an id of up to 64 lower-case letters, digits and ._-"
+            r"[a-z0-9][a-z0-9._-]{0,63}",
+            "a lower-case letter or digit, then up to 63 of those and ._-",
         ),
     ]
     detect: _Texts = []  # paths that show the agent is used

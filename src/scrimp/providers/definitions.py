@@ -24,7 +24,8 @@ PLACEHOLDERS = ("$model", "$messages", "$prompt", "$max_tokens")
 
 Tier = Literal["small", "standard", "frontier"]
 _Id = Annotated[
-    str, shaped(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", "an id of up to 64 letters, digits and ._-")
+    str,
+    shaped(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", "a letter or digit, then up to 63 of those and ._-"),
 ]
 _Header = Annotated[
     str, shaped(r"[A-Za-z0-9_-]{1,64}", "a name of up to 64 letters, digits and _-")
@@ -55,7 +56,10 @@ class Pricing(Struct, forbid_unknown_fields=True, frozen=True):
 class Model(Struct, forbid_unknown_fields=True, frozen=True):
     id: Annotated[
         str,
-        shaped(r"[A-Za-z0-9@][!-~]{0,199}", "an id of up to 200 ASCII characters, with no space"),
+        shaped(
+            r"[A-Za-z0-9@][!-~]{0,199}",
+            "a letter, digit or @, then up to 199 ASCII characters but no space",
+        ),
     ]
     provider: _Id | None = None  # a definition's models have its id
     tier: Tier | None = None
