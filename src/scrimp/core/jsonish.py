@@ -55,8 +55,8 @@ def lookup(table: object, *names: str) -> Any:
 
 
 def shaped(pattern: str, words: str) -> msgspec.Meta:
-    """For a string that must match all of `pattern`. `problem_of` says `words` in its place."""
-    whole = rf"^(?:{pattern})\Z"
+    """Anchors `pattern` at both ends, ungrouped. `problem_of` says `words` in its place."""
+    whole = rf"^{pattern}\Z"
     _PATTERNS_IN_WORDS[f"`str` matching regex {whole!r}"] = words
     return msgspec.Meta(pattern=whole)
 
