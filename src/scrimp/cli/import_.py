@@ -34,13 +34,11 @@ def command(dry_run: bool, keys: bool, as_json: bool, paths: tuple[Path, ...]) -
         warn(f"Nothing to import in {', '.join(HOME_FILES)}. Give a PATH.")
     if as_json:
         return print_json({"dry_run": dry_run, "sources": found})
-    lines = [line for imported in found for line in (*_describe(imported), "")]
+    lines = [line for imported in found for line in ("", *_describe(imported))][1:]
     if dry_run:
-        lines.append("This was a dry run, so nothing was taken.")
+        lines += ["", "This was a dry run, so nothing was taken."]
     elif any(outcome.result == "added" for imported in found for outcome in imported.options):
-        lines.append(f"The settings are in {config_file()}.")
-    else:
-        del lines[-1:]
+        lines += ["", f"The settings are in {config_file()}."]
     return print_lines(map(printable, lines)) if found else None
 
 

@@ -5,7 +5,7 @@ import textwrap
 import click
 
 from scrimp.cli.output import screen_width
-from scrimp.cli.table import text_width
+from scrimp.cli.table import styled_width, text_width
 from scrimp.core.formats import money, plural, printable, share
 from scrimp.ledger.savings import Saved
 from scrimp.reports.names import UNKNOWN
@@ -43,7 +43,7 @@ def titled(title: str, width: int) -> list[str]:
 
 def labelled(label: str, text: str, width: int, most_lines: int | None = None) -> list[str]:
     """The text goes on under itself. The label may be styled."""
-    indent = text_width(click.unstyle(label))
+    indent = styled_width(label)
     first, *rest = wrapped(text, max(20, width - indent), most_lines)
     return [label + first, *(" " * indent + line for line in rest)]
 

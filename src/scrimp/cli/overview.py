@@ -8,7 +8,7 @@ from scrimp.cli import notes, options
 from scrimp.cli.history import History, open_history
 from scrimp.cli.output import print_json, print_lines, print_prose, screen_height, screen_width
 from scrimp.cli.overview_quota import quota_lines
-from scrimp.cli.table import fit, text_width
+from scrimp.cli.table import fit, styled_width, text_width
 from scrimp.core.formats import money, plural, printable, share, short_count
 from scrimp.ledger.queries import values_of
 from scrimp.pricing.rates import usd
@@ -148,7 +148,7 @@ def _totals(found: Overview, width: int) -> list[str]:
     ]
     for kept in (3, 2, 1):
         lines = ["".join(each[:kept]) for each in parts]
-        if max(map(_visible, lines)) <= width:
+        if max(map(styled_width, lines)) <= width:
             break
     return lines
 
@@ -195,12 +195,12 @@ def _rankings(found: Overview, projects: dict[str, str], width: int, top: int) -
     by_project = [(projects[row.key[0]], row) for row in found.projects[:top]]
     by_model = [(row.key[0] or UNKNOWN, row) for row in found.models[:top]]
     left = _ranking(f"Top projects, {period}", by_project, whole, each)
-    indent = max(map(_visible, left)) + _GUTTER if beside else 0
+    indent = max(map(styled_width, left)) + _GUTTER if beside else 0
     right = _ranking(f"Top models, {period}", by_model, whole, width - indent)
     if not beside:
         return [*left, "", *right]
     pairs = zip_longest(left, right, fillvalue="")
-    return [(a + " " * (indent - _visible(a)) + b).rstrip() for a, b in pairs]
+    return [(a + " " * (indent - styled_width(a)) + b).rstrip() for a, b in pairs]
 
 
 def _ranking(title: str, rows: list[tuple[str, Row]], whole: Row, width: int) -> list[str]:
@@ -215,7 +215,3 @@ def _ranking(title: str, rows: list[tuple[str, Row]], whole: Row, width: int) ->
             f"{fit(printable(name), name_width)}  {notes.cost(row):>{cost_width}}{share:>5}"
         )
     return lines
-
-
-def _visible(line: str) -> int:
-    return text_width(click.unstyle(line))

@@ -4,7 +4,7 @@ import click
 
 from scrimp.cli import notes
 from scrimp.cli.history import History
-from scrimp.cli.table import clipped
+from scrimp.cli.table import clipped, styled_width
 from scrimp.core.formats import money, plural, printable, short_duration, window_name
 from scrimp.core.times import DAY_MS, MINUTE_MS
 from scrimp.reports.names import UNKNOWN, session_name
@@ -48,7 +48,7 @@ def _reading(window: Window, percent: float, history: History, width: int) -> li
     if window.state == "behind" or age > _OLD_MS:
         facts.append(f"read {short_duration(age)} ago")
     gauge, said = f"{window_name(window.minutes):<4}{bar} {used:>4}", "; ".join(facts)
-    if len(click.unstyle(line := f"{gauge}  {said}".rstrip())) <= width or not said:
+    if styled_width(line := f"{gauge}  {said}".rstrip()) <= width or not said:
         return [line]
     return [gauge, *notes.labelled("    ", said, width)]
 

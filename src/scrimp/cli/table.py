@@ -80,6 +80,10 @@ def text_width(text: str) -> int:
     return len(spacing) + sum(unicodedata.east_asian_width(each) in "WF" for each in spacing)
 
 
+def styled_width(line: str) -> int:
+    return text_width(click.unstyle(line))
+
+
 def fit(text: str, width: int, right: bool = False) -> str:
     """Pad, or cut out the middle, since names tend to differ at their ends."""
     if text_width(text) > width:

@@ -33,7 +33,7 @@ def _rank(turn: str) -> str:
 
 
 # What `paired` chooses from: these days' accounts whose counts both a proxy and a log have.
-_PAIRED = f"""
+_CANDIDATES = f"""
     SELECT kind, only_in, machine, agent, at, key, conversation FROM (
         SELECT dense_rank() OVER alike AS kind, only_in, at, key, conversation,
             min(only_in) OVER same != max(only_in) OVER same AS mixed
@@ -115,7 +115,7 @@ def sum_again(server: Server, days: Iterable[int]) -> None:
     """Makes this member's rollup of these UTC days, and of their months, that of their turns."""
     days = sorted(days)
     near = list({day + shift for day in days for shift in (-1, 0, 1)})
-    twice = list(paired(map(Account._make, server.execute(_PAIRED, (near,)))))
+    twice = list(paired(map(Account._make, server.execute(_CANDIDATES, (near,)))))
     skipped = {"conversations": [a.conversation for a in twice], "keys": [a.key for a in twice]}
     whole = [(day * DAY, (day + 1) * DAY) for day in days]
     months = sorted({month_core(first) for first, _ in whole})
